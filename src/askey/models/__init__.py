@@ -1,0 +1,1 @@
+"""scikit-learn estimators: validate, state the problem, call a solver, keep the result."""
