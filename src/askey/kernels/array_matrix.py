@@ -1,0 +1,144 @@
+"""Kernel tiles by array operations: for sparse rows, tensors, callables and unusual functions."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import manhattan_distances
+
+from ..arrays import (
+    Array,
+    all_finite,
+    elementwise,
+    is_tensor,
+    namespace,
+    placed_like,
+    row_products,
+    spans,
+    take_rows,
+    to_dense,
+)
+from .formula import Formula, Pairwise, leaves
+from .matrix import KernelMatrix, NonFiniteKernelError
+
+_TILE_ENTRIES = 2**17  # a few temporaries of this size stay in the processor's cache
+_DEVICE_TILE_ENTRIES = 2**25  # a GPU needs large tiles to be kept busy
+_LOWEST_EXPONENT = -700.0  # NumPy's exp is ten times slower where it underflows
+_CANCELLATION = 1e-3  # |x|^2 + |z|^2 - 2<x, z> has lost three digits below this share
+
+
+class ArrayMatrix(KernelMatrix):
+    """`left` and `right` hold the features of each of the formula's leaves."""
+
+    def __init__(self, formula: Formula, left: list[Array], right: list[Array], dtype: Any) -> None:
+        self.formula, self.left, self.right = formula, left, right
+        self.shape, self.dtype = (left[0].shape[0], right[0].shape[0]), np.dtype(dtype)
+        self.entry_cost = 10.0
+        self._leaves = leaves(formula)
+        self._tile_entries = _TILE_ENTRIES
+        if is_tensor(left[0]):
+            self.home = left[0]
+            if self.home.device.type != "cpu":
+                self._tile_entries = _DEVICE_TILE_ENTRIES
+        if isinstance(formula, Pairwise) and formula.metric == "inner":
+            self.factors = left[0], right[0]
+
+    def restricted(self, rows: np.ndarray) -> "ArrayMatrix":
+        left, right = ([take_rows(part, rows) for part in side] for side in (self.left, self.right))
+        return ArrayMatrix(self.formula, left, right, self.dtype)
+
+    def _tasks(self, count: int, entries_each: int) -> list[slice]:
+        # PyTorch brings its own threads.
+        return [slice(0, count)] if is_tensor(self.home) else super()._tasks(count, entries_each)
+
+    def _tiles(self, rows: np.ndarray, columns: np.ndarray) -> Any:
+        """Yield (row span, column span, tile), with tiles as square as the block allows."""
+        side = self._tile_entries**0.5
+        width = min(len(columns), max(side, self._tile_entries / max(len(rows), 1)))
+        for across in spans(len(columns), width):
+            right = [take_rows(part, columns[across]) for part in self.right]
+            for down in spans(len(rows), self._tile_entries / width):
+                yield down, across, self._tile(rows[down], right)
+
+    def _tile(self, rows: np.ndarray, right: list[Array]) -> Array:
+        metrics = {
+            leaf.key: _evaluate_leaf(leaf, A, rows, B)
+            for leaf, A, B in zip(self._leaves, self.left, right, strict=True)
+        }
+        values: dict[int, Array] = {}
+        with np.errstate(all="ignore"):  # the result is checked instead
+            for node in self.formula.nodes():
+                if isinstance(node, Pairwise):
+                    values[id(node)] = metrics[node.key]
+                    continue
+                operands = [values[id(x)] if isinstance(x, Formula) else x for x in node.operands]
+                if node.function is np.exp and not is_tensor(operands[0]):
+                    operands = [np.maximum(operands[0], _LOWEST_EXPONENT)]
+                values[id(node)] = elementwise(node.function, *operands)
+        return _checked_shape(values[id(self.formula)], len(rows), right[0].shape[0])
+
+    def _fill_block(self, rows: np.ndarray, columns: np.ndarray, out: Array, corner: int) -> None:
+        for down, across, tile in self._tiles(rows, columns):
+            target = out[down, corner + across.start : corner + across.stop]
+            with np.errstate(over="ignore"):
+                target[...] = tile
+            if not all_finite(target):
+                raise NonFiniteKernelError
+
+    def _fill_product(self, rows: np.ndarray, columns: np.ndarray, coef: Any, out: Array) -> None:
+        out[...] = 0
+        for down, across, tile in self._tiles(rows, columns):
+            dtype = self.dtype if is_tensor(tile) else np.float64
+            with np.errstate(all="ignore"):
+                out[down] += placed_like(tile, out, dtype) @ placed_like(coef[across], out, dtype)
+
+
+def _checked_shape(tile: Array, *shape: int) -> Array:
+    if tuple(tile.shape) != shape:
+        raise ValueError(
+            f"The kernel returned shape {tuple(tile.shape)} for {shape[0]} and {shape[1]} rows. "
+            f"kernel(X, Z) must return the whole matrix, of shape {shape}."
+        )
+    return tile
+
+
+def _evaluate_leaf(leaf: Pairwise, left: Array, rows: np.ndarray, B: Array) -> Array:
+    if leaf.metric == "lookup":
+        return left[placed_like(rows[:, None], left), B]
+    A = take_rows(left, rows)
+    if isinstance(leaf.metric, str):
+        return _METRICS[leaf.metric](A, B)
+    tile = to_dense(leaf.metric(A, B))
+    if not is_tensor(tile):
+        if np.iscomplexobj(tile):
+            raise ValueError("The kernel returned complex numbers; it must be real.")
+        tile = np.asarray(tile, dtype=np.float64)
+    return placed_like(_checked_shape(tile, A.shape[0], B.shape[0]), A)
+
+
+def _inner(A: Array, B: Array) -> Array:
+    return to_dense(A @ B.T)
+
+
+def _squared_distance(A: Array, B: Array) -> Array:
+    """By one matrix product; the entries where that cancels are then computed directly."""
+    norms = row_products(A, A)[:, None] + row_products(B, B)
+    tile = _inner(A, B)
+    tile *= -2
+    tile += norms
+    norms *= _CANCELLATION
+    i, j = namespace(tile).nonzero(tile < norms)
+    for span in spans(len(i), len(i) if sparse.issparse(A) else 2**20 / A.shape[1]):
+        difference = A[i[span]] - B[j[span]]
+        tile[i[span], j[span]] = row_products(difference, difference)
+    return tile
+
+
+def _manhattan(A: Array, B: Array) -> Array:
+    if is_tensor(A):
+        return namespace(A).cdist(A, B, p=1)
+    return manhattan_distances(A, B) if sparse.issparse(A) else cdist(A, B, "cityblock")
+
+
+_METRICS = {"inner": _inner, "sqeuclidean": _squared_distance, "manhattan": _manhattan}

@@ -1,0 +1,105 @@
+"""Maps that take each column into [-1, 1], learned from training rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, to_dense
+from .sample import Sample
+from .tiles import is_better_dense
+
+_TAIL_SHARE = 0.01  # of the weight, at each end, lies outside the bulk
+_BULK = 0.9  # the bulk fills [-_BULK, _BULK], and the tails share the rest
+_QUANTILE_KNOTS = 256
+
+
+class Rescaling(NamedTuple):
+    """Keeps the `columns` that vary. `knots[:, j]` are the values that go to `levels[:, j]`."""
+
+    method: str
+    columns: np.ndarray
+    knots: np.ndarray
+    levels: np.ndarray
+
+    def __call__(self, X: Array) -> np.ndarray:
+        X = np.asarray(to_dense(X), dtype=np.float64)
+        if not len(self.columns):
+            return np.zeros((len(X), 1))
+        if len(self.columns) < X.shape[1]:
+            X = X[:, self.columns]
+        if self.method == "quantile":
+            maps = zip(X.T, self.knots.T, self.levels.T, strict=True)
+            return np.column_stack([np.interp(*column) for column in maps])
+        low, high = self.knots
+        with np.errstate(over="ignore"):
+            unit = X - (low / 2 + high / 2)
+            unit /= high / 2 - low / 2
+        if self.method == "minmax":
+            return unit
+        unit *= _BULK
+        # Beyond the bulk a hyperbola takes over with the same slope, and approaches 1.
+        tails = np.nonzero(np.abs(unit) > _BULK)
+        room, far = 1 - _BULK, unit[tails]
+        unit[tails] = np.sign(far) * (1 - room**2 / (np.abs(far) - _BULK + room))
+        return unit
+
+
+def learn_rescaling(method: str, sample: Sample, quantile_rows: Sample) -> Rescaling:
+    """Ranges come from all of `sample`, and quantiles from its subset `quantile_rows`."""
+    if sparse.issparse(sample.X) and not is_better_dense(sample.X):
+        raise ValueError(
+            f"rescale={method!r} would make {sample.width:,} sparse columns dense. Scale the rows "
+            "to unit length yourself and pass rescale=None."
+        )
+    low, high = sample.extremes
+    columns = np.flatnonzero(high > low)
+    knots = np.stack([low[columns], high[columns]])
+    if method == "minmax":
+        return Rescaling(method, columns, knots, np.empty(0))
+    values, shares = _sorted_columns(to_dense(quantile_rows.X).T[columns], quantile_rows.weights)
+    if method == "quantile":
+        return Rescaling(method, columns, *_quantile_knots(values, shares))
+    bulk = _bulk(values, shares)
+    return Rescaling(method, columns, np.where(bulk[1] > bulk[0], bulk, knots), np.empty(0))
+
+
+def _sorted_columns(columns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column (a row here) in order, and the share of the weight up to each value."""
+    columns = np.ascontiguousarray(columns, dtype=np.float64)
+    if weights.min() == weights.max():
+        shares = np.arange(1, len(weights) + 1) / len(weights)
+        return np.sort(columns), np.broadcast_to(shares, columns.shape)
+    order = np.argsort(columns)
+    return np.take_along_axis(columns, order, 1), np.cumsum(weights[order], 1) / weights.sum()
+
+
+def _quantiles(values: np.ndarray, shares: np.ndarray, at: np.ndarray) -> np.ndarray:
+    # The nudge makes a share that falls on a step land on the same side however it was rounded.
+    picks = [v[np.searchsorted(s[:-1], at + 1e-10)] for v, s in zip(values, shares, strict=True)]
+    return np.reshape(picks, (len(values), len(at))).T
+
+
+def _bulk(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The outer quantiles, less an extreme value that stands further off than the rest is wide.
+
+    In a small sample one wild row is more than the tail's share.
+    """
+    low, high = _quantiles(values, shares, np.array([_TAIL_SHARE, 1 - _TAIL_SHARE]))
+    each = np.arange(len(values))
+    next_low = values[each, np.argmax(values > values[:, :1], axis=1)]
+    next_high = values[each, -1 - np.argmax(values[:, ::-1] < values[:, -1:], axis=1)]
+    wild_low = (next_low < high) & (next_low - low > high - next_low)
+    wild_high = (next_high > low) & (high - next_high > next_high - low)
+    return np.stack([np.where(wild_low, next_low, low), np.where(wild_high, next_high, high)])
+
+
+def _quantile_knots(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Knots at even quantiles. Tied values get the level of the middle of their run."""
+    knots = _quantiles(values, shares, np.linspace(0, 1, _QUANTILE_KNOTS))
+    levels = np.empty_like(knots)
+    for j, (column, share) in enumerate(zip(values, shares, strict=True)):
+        below = np.concatenate([[0], share])
+        ends = [below[np.searchsorted(column, knots[:, j], side)] for side in ("left", "right")]
+        levels[:, j] = ends[0] + ends[1] - 1
+    return knots, levels

@@ -1,0 +1,1 @@
+"""Compiled inner loops on plain arrays: SIMD values, kernel tiles."""
