@@ -61,7 +61,7 @@ class Coefficients(NamedTuple):
 @subroutine
 def aligned_zeros(size: int, like: np.ndarray) -> np.ndarray:
     """Zeros that begin on a cache line, where vector loads are twice as fast."""
-    spare = np.empty(size + 16, like.dtype)
+    spare = np.empty(size + 64, like.dtype)
     skip = np.int64(-spare.ctypes.data & np.uint64(63)) // spare.itemsize
     for i in range(len(spare)):
         spare[i] = 0
