@@ -1,0 +1,24 @@
+"""Read the files that people have as features and targets.
+
+`read_training` works out what a file holds and records it in a `Schema`. `read_matching` reads
+another file as that schema says. Both return a `Dataset` or raise a one-line `TableError`.
+
+A file goes from bytes (`source`) through its reader (`formats`) and the search for its header
+(`layout`) to a `Table` of text cells, which `columns`, `features` and `targets` give a meaning.
+"""
+
+from .dataset import Dataset
+from .matching import read_matching
+from .options import ReadOptions, TableError
+from .schema import Column, Schema
+from .training import read_training
+
+__all__ = [
+    "Column",
+    "Dataset",
+    "ReadOptions",
+    "Schema",
+    "TableError",
+    "read_matching",
+    "read_training",
+]

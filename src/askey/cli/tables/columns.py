@@ -1,0 +1,87 @@
+"""Decide whether a column holds numbers, dates or categories, and read it as that."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .categories import find_levels, read_categories
+from .dates import DATE, is_day_first, read_dates
+from .numbers import common_unit, read_numbers, says_no_number
+from .options import count, quote
+from .schema import Column
+from .spelling import matches
+from .table import Cells, Table
+
+Values: TypeAlias = np.ndarray | pd.Categorical
+
+_STRAY_SHARE = 0.05  # up to this share of words are slips; more may be grades, as in 2, 4, "more"
+_MOST_GRADES = 10  # a column with more distinct numbers than this is a measurement
+
+
+def infer_quantity(cells: Cells, table: Table) -> tuple[Column, np.ndarray] | None:
+    """A column of numbers or dates with the value of each distinct text, or None for words."""
+    column, values = Column(cells.name, "number"), read_numbers(cells, table)
+    if len(values) and not np.isnan(values).any():
+        return column, values
+    if cells.share(matches(cells.texts, DATE)) >= 0.5:
+        column = Column(cells.name, "date", day_first=is_day_first(cells, table))
+        values = read_dates(cells.texts, column.day_first)
+    elif unit := common_unit(cells):
+        column, values = Column(cells.name, "number", unit), read_numbers(cells, table, unit)
+    is_value, is_word = ~np.isnan(values), _words_among(cells, values)
+    n_values, n_words = cells.counts[is_value].sum(), cells.counts[is_word].sum()
+    has_few_words = n_words < n_values and n_words <= max(1, _STRAY_SHARE * n_values)
+    if has_few_words or is_value.sum() > max(_MOST_GRADES, is_word.sum()):
+        return column, values
+    if n_values > _STRAY_SHARE * n_words:
+        table.notes.append(
+            f"Column {quote(cells.name)} is read as categories: beside its {column.kind}s it has "
+            f"{count(n_words, 'word')}, such as {table.example(cells, is_word)}."
+        )
+    return None
+
+
+def holds_codes(cells: Cells) -> bool:
+    """Whether a column has only digits, some with a leading zero, as postcodes have."""
+    return bool(
+        matches(cells.texts, r"0\d+").any() and cells.share(matches(cells.texts, r"\d+")) > 0.9
+    )
+
+
+def infer_categories(cells: Cells, table: Table, numeric: bool = False) -> tuple[Column, Values]:
+    """A column of categories with each row's value."""
+    column = Column(cells.name, "category", levels=find_levels(cells, table, numeric))
+    return column, read_categories(cells, table, column.levels)
+
+
+def read_column(cells: Cells, table: Table, column: Column) -> Values:
+    """Each row's value, read as `column` says whatever the cells look like."""
+    if column.kind == "category":
+        return read_categories(cells, table, column.levels)
+    if column.kind == "date":
+        values = read_dates(cells.texts, is_day_first(cells, table, column.day_first))
+    else:
+        values = read_numbers(cells, table, column.unit)
+    return spread_quantity(cells, table, column, values)
+
+
+def spread_quantity(cells: Cells, table: Table, column: Column, values: np.ndarray) -> np.ndarray:
+    """Each row's number or date, with a note on the cells that hold neither."""
+    is_word = _words_among(cells, values)
+    if is_word.any():
+        table.notes.append(
+            f"Column {quote(cells.name)}: {count(cells.counts[is_word].sum(), 'cell')} with no "
+            f"{column.kind} read as missing, such as {table.example(cells, is_word)}."
+        )
+    return cells.spread(values, np.nan)
+
+
+def frame_of(columns: dict[str, Any], table: Table) -> pd.DataFrame:
+    """The columns side by side, not copied; one row a table row even with no columns."""
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(table.lines)), copy=False)
+
+
+def _words_among(cells: Cells, values: np.ndarray) -> np.ndarray:
+    unread = np.isnan(values)
+    return unread & ~says_no_number(cells.texts) if unread.any() else unread

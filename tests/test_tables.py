@@ -1,0 +1,289 @@
+"""One table written in many ways must read as the same numbers, or be refused with the cause."""
+
+import csv
+import gzip
+import io
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+
+from askey.cli.tables import ReadOptions, TableError, limits, read_training
+
+HEADER = ["mass", "price", "site", "kind"]
+MASS = [1.5, -2.25, 0.125, 4.0, 5.75, -0.5, 7.5, 3.25, 9.5, 2.5, 6.125, 8.0]
+PRICE = [950, 1200, 13495, 870, 2100, 640, 15000, 990, 1200, 3050, 720, 4400]
+SITE = ["north", "south", "hill"] * 4
+KIND = ["yes", "no"] * 6
+ROWS = [[str(cell) for cell in row] for row in zip(MASS, PRICE, SITE, KIND, strict=True)]
+
+
+def text(rows=(HEADER, *ROWS), delimiter=",", quoting=csv.QUOTE_MINIMAL):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
+    return file.getvalue()
+
+
+def respelled(mass=str, price=str):
+    return [HEADER] + [
+        [mass(m), price(p), *row[2:]] for m, p, row in zip(MASS, PRICE, ROWS, strict=True)
+    ]
+
+
+def with_comma(number):
+    return str(number).replace(".", ",")
+
+
+def workbook(**sheets):
+    """The least that makes an xlsx file."""
+    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">'
+
+    def cell(value):
+        if isinstance(value, str):
+            return f'<c t="inlineStr"><is><t>{value}</t></is></c>' if value else "<c/>"
+        return f"<c><v>{value}</v></c>"
+
+    content, listed, linked = io.BytesIO(), "", ""
+    with zipfile.ZipFile(content, "w") as archive:
+        for n, (name, rows) in enumerate(sheets.items(), 1):
+            body = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+            sheet = f"<worksheet {main}><sheetData>{body}</sheetData></worksheet>"
+            archive.writestr(f"xl/worksheets/{n}.xml", sheet)
+            listed += f'<sheet name="{name}" sheetId="{n}" r:id="r{n}"/>'
+            linked += (
+                f'<Relationship Id="r{n}" Type="{office}/worksheet" Target="worksheets/{n}.xml"/>'
+            )
+        book = f'<workbook {main} xmlns:r="{office}"><sheets>{listed}</sheets></workbook>'
+        archive.writestr("xl/workbook.xml", book)
+        archive.writestr("xl/_rels/workbook.xml.rels", f"{links}{linked}</Relationships>")
+        root = f'<Relationship Id="r" Type="{office}/officeDocument" Target="xl/workbook.xml"/>'
+        archive.writestr("_rels/.rels", f"{links}{root}</Relationships>")
+    return content.getvalue()
+
+
+TYPED_ROWS = [HEADER, *zip(MASS, PRICE, SITE, KIND, strict=True)]
+FRAME = pd.DataFrame(TYPED_ROWS[1:], columns=HEADER)
+ARFF = """% a comment
+@RELATION r
+@attribute mass real
+@attribute 'price' integer
+@attribute site string
+@attribute kind {yes, no}
+@DATA
+% another
+"""
+
+SAME_TABLE = {
+    "clean.csv": text(),
+    "packed.CSV.gz": gzip.compress(text().encode()),
+    "tabs.tsv": text(delimiter="\t"),
+    "pipes": text(delimiter="|"),
+    "aligned.txt": "".join("{:>8} {:>7}\t{:6} {}\n".format(*row) for row in [HEADER, *ROWS]),
+    "quoted": text(quoting=csv.QUOTE_ALL).replace(",", " , "),
+    "line-ends": text(ROWS[:5]).replace("\n", "\r\n") + text(ROWS[5:]).replace("\n", "\r"),
+    "bom": text().encode("utf-8-sig"),
+    "utf-16": text(delimiter="\t").encode("utf-16"),
+    "no-header": text(ROWS).strip(),
+    "decimal-commas": text(respelled(with_comma), ";"),
+    "decimal-commas-no-header": text(respelled(with_comma)[1:], ";"),
+    "decimal-commas-quoted": text(respelled(with_comma)),
+    "thousands-commas": text(respelled(price="{:,}".format)),
+    "thousands-points": text(respelled(with_comma, lambda p: f"{p:,}".replace(",", ".")), ";"),
+    "units": text(respelled("{} kg".format, "${:,}".format)),
+    "brackets": text(respelled(lambda m: f"({-m})" if m < 0 else m)),
+    "minus-sign": text().replace("-", "\N{MINUS SIGN}"),
+    "title": "Trial 7, spring; final\n\n" + text(delimiter=";"),
+    "title-as-wide-as-the-table": "Trial 7, spring, plot B, final\n\n" + text(),
+    "padded-title": "Trial 7,,,\nSamples,12,,\n,,,\n" + text(),
+    "title-no-header": "Trial seven\n" + text(ROWS),
+    "long-preamble": "".join(f"setting {n}: on\n" for n in range(8)) + text(),
+    "sep-line": "sep=;\n" + text(delimiter=";"),
+    "comments": "# by hand\n" + text([HEADER, *ROWS[:3], ["# pause"], *ROWS[3:]]),
+    "group-row": "Values,Values,Details,Details\n" + text(),
+    "units-row": text([HEADER, ["kg", "EUR", "", ""], *ROWS]),
+    "blank-rows": text([HEADER, *ROWS[:3], [], ["  "], [""] * 4, *ROWS[3:], [""] * 4]),
+    "trailing-delimiter": text().replace("\n", ",\n"),
+    "trailing-delimiter-in-rows": text([HEADER]) + text(ROWS).replace("\n", ",\n"),
+    "footer": text() + "-----\nSource: field book, 2020\n",
+    "totals": text() + "Total,45615,,\n",
+    "joined-files": text([HEADER, *ROWS[:6], HEADER, *ROWS[6:]]),
+    "pandas-index": FRAME.to_csv(),
+    "pandas-numbered-columns": FRAME.set_axis([0, 1, 2, "kind"], axis=1).to_csv(index=False),
+    "r-row-names": text([HEADER] + [[n, *row] for n, row in enumerate(ROWS, 1)], " "),
+    "sheet.xlsx": workbook(Notes=[["Read me"]], Data=[["Trial 7"], [], *TYPED_ROWS], Empty=[]),
+    "table.parquet": FRAME.set_axis(list("abcdefghijkl")).to_parquet(),
+    "weka.arff": ARFF + "".join("{}, {},'{}',{} \n".format(*row) for row in ROWS),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", options=None, **arguments):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_training(path, ReadOptions(**(options or {})), **arguments)
+
+    return read
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_every_spelling_gives_the_same_table(read, name):
+    data = read(SAME_TABLE[name], name)
+    assert [values.tolist() for _, values in data.features.items()] == [MASS, PRICE, SITE]
+    assert data.y.tolist() == KIND
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word", "options"),
+    [
+        ("utf-8", "Zürich", {}),
+        ("cp1252", "Zürich", {}),
+        ("gbk", "北京市", {}),
+        ("cp1251", "Москва", {"encoding": "cp1251"}),
+    ],
+)
+def test_text_is_decoded(read, encoding, word, options):
+    data = read(f"x,city\n1.5,Oslo\n2.5,{word}\n".encode(encoding), options=options)
+    assert data.y.tolist() == ["Oslo", word]
+    assert ("--encoding" in data.notes[0]) == (encoding in ("cp1252", "gbk"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_after_a_megabyte_of_ascii_is_decoded(read, encoding):
+    content = "x,city\n" + "1.5,Oslo\n" * 120_000 + "2.5,Zürich\n"
+    assert read(content.encode(encoding)).y[-1] == "Zürich"
+
+
+def test_skipped_rows_are_reported_and_the_others_keep_their_lines(read):
+    data = read("Trial 7\n\n" + text() + "Total,45615,,\n")
+    assert data.lines.tolist() == list(range(4, 16))
+    assert data.notes == ["Skipped as not data: line 1 'Trial 7', line 16 'Total 45615'."]
+
+
+def test_wavelengths_are_a_header_and_words_alone_need_not_be(read):
+    spectra = pd.DataFrame(np.random.default_rng(0).random((9, 12)), columns=range(400, 520, 10))
+    assert read(spectra.assign(fat=np.arange(9) / 7).to_csv(index=False)).features.shape == (9, 12)
+    words = [row[2:] for row in ROWS]
+    assert read(text(words)).y.tolist() == KIND
+    assert read(text([["site", "kind"], *words])).y.tolist() == KIND
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "first_value"),
+    [
+        ("2019,2020,2021\n5,3,1.5\n2,8,2.5\n4,1,3.5\n", "--header or", {"header": True}, 5),
+        ("2019,2020,2021\n5,3,1.5\n2,8,2.5\n4,1,3.5\n", "--no-header", {"header": False}, 2019),
+        ("x;y\n1,234;a\n950;b\n", "'1,234' on line 2.*--decimal", {"decimal": ","}, 1.234),
+        ("x;y\n1.234;a\n950;b\n", "'1.234' on line 2.*--decimal", {"decimal": ","}, 1234),
+        ("x,y\n01/02/1970,a\n03/04/1970,b\n", "--day-first", {"day_first": True}, 31),
+        ("x,y\n01/02/1970,a\n03/04/1970,b\n", "--month-first", {"day_first": False}, 1),
+        ("1,5 2,5 a\n3,5 4,5 b\n", "--delimiter space", {"delimiter": "space"}, 1.5),
+        ("x:y\n7:a\n8:b\n", "--delimiter", {"delimiter": ":"}, 7),
+        ('"Trial" 7\nx,y\n7,a\n8,b\n', "line 1.*--skip-rows", {"skip_rows": 1}, 7),
+        (FRAME.to_parquet(), "--format", {"format": "parquet"}, 1.5),
+    ],
+    ids=range(10),
+)
+def test_a_doubt_names_the_option_that_settles_it(read, content, message, options, first_value):
+    with pytest.raises(TableError, match=message):
+        read(content)
+    assert read(content, options=options).features.iloc[0, 0] == first_value
+
+
+def test_repeated_names_are_told_apart(read):
+    data = read("a,a,a (2),y\n1.5,2.5,3.5,u\n4.5,5.5,6.5,v\n")
+    assert data.features.iloc[0].to_dict() == {"a": 1.5, "a (2)": 2.5, "a (2) (2)": 3.5}
+
+
+def test_a_sheet_is_chosen_by_name_or_position(read):
+    book = workbook(Small=[["x", "y"], [1.125, "a"], [2.375, "b"]], Data=TYPED_ROWS)
+    assert "'Data'" in read(book, "book.xlsx").notes[0]
+    for sheet in ("Small", "1"):
+        assert read(book, "book.xlsx", {"sheet": sheet}).features["x"].tolist() == [1.125, 2.375]
+    with pytest.raises(TableError, match="'Small', 'Data'"):
+        read(book, "book.xlsx", {"sheet": "Other"})
+
+
+def test_arff_keeps_declared_categories_and_reads_quotes_and_dates(read):
+    declarations = "@attribute n {1,2}\n@attribute d date 'yyyy-MM-dd'\n@attribute y {'é, b',c}\n"
+    data = read(f"@relation r\n{declarations}@data\n1,1970-01-03,'é, b'\n2,?,c\n", "t.arff")
+    assert data.features["n"].tolist() == ["1", "2"]
+    np.testing.assert_array_equal(data.features["d"], [2, np.nan])
+    assert data.y.tolist() == ["é, b", "c"]
+
+
+def test_long_libsvm_files_match_scikit_learns_reading(tmp_path):
+    X = sparse.random(4500, 30, density=0.1, format="csr", random_state=0)
+    dump_svmlight_file(X, np.arange(4500) / 8, str(tmp_path / "rows"), zero_based=True)
+    data = read_training(tmp_path / "rows")
+    np.testing.assert_allclose(data.features.toarray(), X.toarray(), rtol=1e-14)
+    np.testing.assert_array_equal(data.y, np.arange(4500) / 8)
+
+
+def test_libsvm_is_known_without_an_extension_and_stays_sparse(read):
+    data = read("# note\n+1 qid:7 1:0.5 3:2 # doc a\n\n-1 qid:8 900000:4 \n+1 qid:8\n", "scale")
+    assert data.features.shape == (3, 900_000)
+    assert dict(data.features.todok()) == {(0, 0): 0.5, (0, 2): 2, (1, 899_999): 4}
+    assert data.y.tolist() == ["+1", "-1", "+1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "is empty"),
+        ("t.csv", "\n \n", "no data rows"),
+        ("t.csv", "a,b\n", "no data rows"),
+        ("t.csv", "a\n1\n2\n", "1 column cannot give both"),
+        ("t.csv", "a,b,c\n1,2,x\n3,4\n5,6,y\n", "line 3 has 2 cells"),
+        ("t.csv", text() + "1.5,950\n", "line 14 has 2 cells"),
+        ("t.csv", text([HEADER, ["1", "2", "3", "hill", "no"], *ROWS]), "line 2 has 5 cells"),
+        ("t.csv", text([[*HEADER, "more"], *ROWS]), "line 1 has 5 cells"),
+        ("t.csv", 'a,b\n1,x\n2,"y\n3,x\n', "line 3 has a misplaced quote"),
+        ("t.csv", "a,b\n1,x\n2,x\n", "only one class"),
+        ("t.csv.gz", gzip.compress(text().encode())[:-20], "cannot read"),
+        ("t.xlsx", text(), "not a readable workbook"),
+        ("t.parquet", text(), "not readable Parquet"),
+        ("t.arff", text(), "no @data"),
+        ("t.arff", ARFF + "1,2,a,yes\n1,2,no\n", "line 10 has 3 cells"),
+        ("t.arff", ARFF + "{0 1, 3 yes}\n", "sparse ARFF"),
+        ("t.txt", "1 1:2\n2 1:3\n1 2:1 1:x\n2 1:5\n", "line 3"),
+        ("t.libsvm", "1 1:2\n2 1:nan\n", "line 2"),
+        ("t.libsvm", "1 1:2\n2 2000000000:1\n", "50,000,000 sparse features"),
+    ],
+    ids=range(19),
+)
+def test_bad_files_get_one_line_with_the_cause(read, name, content, message):
+    with pytest.raises(TableError, match=message) as error:
+        read(content, name)
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("unit", "limit", "name"),
+    [
+        ("bytes", 100, "clean.csv"),
+        ("bytes", len(text()) - 1, "packed.CSV.gz"),
+        ("columns", 3, "clean.csv"),
+        ("cells", 40, "table.parquet"),
+    ],
+)
+def test_limits(read, monkeypatch, unit, limit, name):
+    monkeypatch.setitem(limits.LIMITS, unit, limit)
+    with pytest.raises(TableError, match=f"limit of {limit} {unit}"):
+        read(SAME_TABLE[name], name)
+
+
+def test_reading_text_imports_neither_scikit_learn_nor_numba(tmp_path):
+    (tmp_path / "t.csv").write_text(text())
+    script = (
+        "import sys; from askey.cli.tables import read_training; read_training('t.csv');"
+        "print({'sklearn', 'numba'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"set()"
