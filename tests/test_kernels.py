@@ -188,13 +188,13 @@ def test_rescaling_ignores_units_and_constant_columns(rescale):
     kernel = K.AskeyWilson(family=1, rescale=rescale)
     expected = kernel.fit(X)(X, Z)
     assert_allclose(kernel.fit(changed(X))(changed(X), changed(Z)), expected, atol=1e-8)
-    assert np.abs(kernel.rescaling_(changed(X))).max() <= 1 + 1e-9
+    assert np.abs(kernel.rescaling_.apply(changed(X))).max() <= 1 + 1e-9
 
 
 @pytest.mark.parametrize("rows", [20, 2000])
 def test_robust_rescaling_is_linear_in_the_bulk_ordered_and_bounded(rows):
     x = np.append(np.linspace(0, 1, rows), 1e6)[:, None]
-    rescaling = K.AskeyWilson().fit(x).rescaling_
+    rescaling = K.AskeyWilson().fit(x).rescaling_.apply
     bulk = rescaling(np.linspace(0.05, 0.95, 10)[:, None])[:, 0]
     assert_allclose(np.diff(bulk), np.diff(bulk)[0])
     assert np.ptp(bulk) > 1.5

@@ -8,6 +8,12 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that the command line starts without NumPy.
 _HOMES = {
     "SVC": "models.svc",
+    "NuSVC": "models.svc",
+    "SVR": "models.svr",
+    "NuSVR": "models.svr",
+    "OneClassSVM": "models.one_class",
+    "KreinSVC": "models.krein",
+    "inspect_kernel": "inspection",
 }
 _MODULES = ("kernels", "polynomials")
 

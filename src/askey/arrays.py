@@ -3,7 +3,7 @@
 Nothing here imports PyTorch: a tensor can only exist once its owner has.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,10 @@ _STANDARD_NAMES = {"absolute": "abs", "power": "pow", "arctan": "atan", "arcsinh
 
 def is_tensor(array: Array) -> bool:
     return not isinstance(array, np.ndarray) and is_torch_array(array)
+
+
+def is_float32(array: Array) -> bool:
+    return array.dtype == namespace(array).float32
 
 
 def namespace(array: Array) -> Any:
@@ -46,7 +50,7 @@ def placed_like(array: Array, model: Array, dtype: Any = None) -> Array:
         return array if dtype is None else array.astype(dtype, copy=False)
     xp = namespace(model)
     if not is_tensor(array):
-        array = np.require(to_dense(array), requirements="CW")  # tensors cannot be read-only
+        array = np.require(to_dense(array), requirements=["C", "W"])  # tensors cannot be read-only
     kind = None if dtype is None else getattr(xp, np.dtype(dtype).name)
     return xp.asarray(array, dtype=kind, device=model.device)
 
@@ -56,6 +60,13 @@ def take_rows(array: Array, rows: np.ndarray) -> Array:
     if len(rows) > 1 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
         return array[rows[0] : rows[-1] + 1]
     return array[placed_like(rows, array)]
+
+
+def stack_rows(parts: Sequence[Array]) -> Array:
+    """All the parts' rows, in the last part's kind of array."""
+    if sparse.issparse(parts[-1]):
+        return sparse.vstack([sparse.csr_array(to_host(part)) for part in parts], format="csr")
+    return namespace(parts[-1]).concat([placed_like(to_dense(part), parts[-1]) for part in parts])
 
 
 def row_sums(array: Array) -> Array:

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 
-from ..arrays import Array, all_finite, is_tensor, placed_like
+from ..arrays import Array, all_finite, is_float32, is_tensor, placed_like
 from .formula import Rows
 from .sample import Sample
 from .tiles import Basis, gram_matrix
@@ -115,7 +115,7 @@ class Kernel(BaseEstimator):
         return self * (1 / other)
 
     def __neg__(self) -> "Kernel":
-        return -1 * self
+        return Product.of(-1, self)
 
     def __sub__(self, other: Any) -> "Kernel":
         return self + -other
@@ -137,11 +137,7 @@ def as_rows(X: Any, needs_numbers: bool = True, **options: Any) -> Array:
             raise ValueError(f"Expected a non-empty 2D tensor, got shape {tuple(X.shape)}.")
         if not all_finite(X):
             raise ValueError("Input X contains NaN or infinity.")
-        return placed_like(
-            X.detach(),
-            X,
-            None if str(X.dtype).endswith("32") and X.is_floating_point() else np.float64,
-        )
+        return placed_like(X.detach(), X, None if is_float32(X) else np.float64)
     # check_array takes longer than a small prediction does.
     if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size and all_finite(X):
         return X

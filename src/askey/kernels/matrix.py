@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, namespace, placed_like, spans, take_rows, to_dense
-from ..native.jit import read_only
+from ..native.jit import writable
 from ..native.tiles import INNER, Coefficients, Operands, fill_block, fill_product
 from ..parallel import thread_count, thread_map
 
@@ -105,7 +105,7 @@ class KernelMatrix(ABC):
             if chosen is None:
                 checked.append(np.arange(count))
                 continue
-            checked.append(np.require(chosen, np.int64, "CW"))
+            checked.append(writable(chosen, np.int64))
             # Compiled code checks no bounds. As unsigned numbers, negative ones are huge.
             if len(chosen) and checked[-1].view(np.uint64).max() >= count:
                 raise IndexError(f"Kernel matrix indices must lie in range({count}).")
@@ -127,7 +127,7 @@ class CompiledMatrix(KernelMatrix):
     operands: Operands
 
     def __init__(self, program: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-        self.operands = Operands(program, read_only(left), read_only(right))
+        self.operands = Operands(program, writable(left, None), writable(right, None))
         self.shape, self.dtype = (len(left), len(right)), left.dtype
         self.entry_cost = (0.08 * len(program) + 0.009 * left.shape[1]) * left.itemsize / 4
         if len(program) == 1 and program[0, 0] == INNER:
@@ -150,11 +150,11 @@ class CompiledMatrix(KernelMatrix):
 
     def _prepare_coefficients(self, coef: Array) -> Coefficients:
         if coef.shape[1] == 1:
-            values = np.require(to_dense(coef)[:, 0], np.float64, "CW")
+            values = writable(to_dense(coef)[:, 0], np.float64)
             return Coefficients(_NO_INDICES, _NO_INDICES, values)
         coef = coef if sparse.issparse(coef) and coef.format == "csr" else sparse.csr_array(coef)
-        indices = (np.require(a, np.int64, "CW") for a in (coef.indptr, coef.indices))
-        return Coefficients(*indices, np.require(coef.data, np.float64, "CW"))  # type: ignore[call-arg]
+        starts, outputs = writable(coef.indptr, np.int64), writable(coef.indices, np.int64)
+        return Coefficients(starts, outputs, writable(coef.data, np.float64))
 
     def _fill_product(self, rows: np.ndarray, columns: np.ndarray, coef: Any, out: Array) -> None:
         fill_product(self.operands, rows, columns, coef, out)

@@ -110,7 +110,7 @@ class OrthogonalPolynomial(Kernel):
         subset = sample.at_most(_LEARNING_ROWS)
         if self.rescale is not None:
             self.rescaling_ = learn_rescaling(self.rescale, sample, subset)
-            subset = subset.map(self.rescaling_)
+            subset = subset.map(self.rescaling_.apply)
         if not isinstance(self.width, str):
             self.width_ = float(self.width)
         elif self.width == "auto" and self.envelope == "gaussian":
@@ -126,7 +126,7 @@ class OrthogonalPolynomial(Kernel):
     def formula(self, rows: Rows) -> Any:
         steps = self._checked_steps()
         if self.rescale is not None:
-            rows = rows.map(self.learned("rescaling_"))
+            rows = rows.map(self.learned("rescaling_").apply)
         terms = rows.map(lambda X: _terms(X, steps, self.normalize == "cosine"))
         scalars, slopes, left, right = (terms.map(attrgetter(n)) for n in _Terms._fields[:4])
         value = inner(scalars)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..native import tiles
-from ..native.jit import read_only
 from .formula import Formula, Pairwise, leaves
 
 METRIC_CODES = {
@@ -72,7 +71,7 @@ def translate(formula: Formula, widths: list[int]) -> np.ndarray | None:
             return None
     if values[id(formula)] != _Value(len(lines) - 1):
         emit(tiles.COPY, values[id(formula)])
-    return read_only(np.array(lines, dtype=np.float64))
+    return np.array(lines, dtype=np.float64)
 
 
 def _apply(function: Any, operands: list[_Value], emit: Any) -> _Value:

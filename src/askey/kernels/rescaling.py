@@ -22,7 +22,7 @@ class Rescaling(NamedTuple):
     knots: np.ndarray
     levels: np.ndarray
 
-    def __call__(self, X: Array) -> np.ndarray:
+    def apply(self, X: Array) -> np.ndarray:
         X = np.asarray(to_dense(X), dtype=np.float64)
         if not len(self.columns):
             return np.zeros((len(X), 1))

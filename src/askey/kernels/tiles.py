@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, device_of, is_tensor, namespace, placed_like, spans, to_dense, to_host
+from ..arrays import (
+    Array,
+    device_of,
+    is_float32,
+    is_tensor,
+    namespace,
+    placed_like,
+    spans,
+    to_dense,
+    to_host,
+)
 from ..native.lanes import SQUARE
 from .array_matrix import ArrayMatrix
 from .formula import Formula, Pairwise, Rows, leaves
@@ -68,6 +78,13 @@ class Basis:
             return self.matrix(X, dtype).product(coef)
         return namespace(X).concat([self.matrix(X[at], dtype).product(coef) for at in chunks])
 
+    @property
+    def is_dense_arithmetic(self) -> bool:
+        """Whether the kernel is made of metrics on dense features, which float32 speeds up."""
+        return all(map(_is_metric, self._leaves)) and not any(
+            map(sparse.issparse, self._right_parts)
+        )
+
     @cached_property
     def _formula(self) -> Formula:
         rows = Rows()
@@ -96,7 +113,7 @@ class Basis:
 
     @cached_property
     def _program(self) -> np.ndarray | None:
-        if not all(map(_is_metric, self._leaves)) or any(map(sparse.issparse, self._right_parts)):
+        if not self.is_dense_arithmetic:
             return None
         return translate(self._formula, [part.shape[1] for part in self._right_parts])
 
@@ -139,7 +156,7 @@ def _is_metric(leaf: Pairwise) -> bool:
 
 def _for_function(leaf: Pairwise, part: Array, home: Array) -> Array:
     """A user's function gets float64, since its own rounding cannot be checked afterwards."""
-    single = leaf.metric != "lookup" and str(part.dtype).endswith("float32")
+    single = leaf.metric != "lookup" and is_float32(part)
     return placed_like(part, home, np.float64 if single else None)
 
 

@@ -53,7 +53,7 @@ class _Wrapper(Composite):
         return [kernel if isinstance(kernel, Kernel) else Function(kernel)]
 
     def _learn_inner(self, sample: Sample) -> None:
-        vars(self).pop("kernel_", None)
+        self.__dict__.pop("kernel_", None)
         self.kernel_ = clone(self.parts()[0]).fit_sample(sample)
 
 

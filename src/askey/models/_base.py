@@ -88,7 +88,7 @@ class KernelModel(BaseEstimator):
         rows = as_rows(X, kernel.needs_numbers, estimator=self)
         expected = getattr(self, "n_features_in_", None)
         if reset:
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
             if rows.ndim == 2:
                 self.n_features_in_ = rows.shape[1]
         elif expected is not None and rows.shape[1:] != (expected,):

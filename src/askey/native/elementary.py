@@ -18,7 +18,7 @@ def _format(x: Vector) -> Any:
     return np.finfo(np.float32 if x.single else np.float64)
 
 
-def _horner(x: Vector, coefficients: list[float]) -> Any:
+def _horner(x: Vector, coefficients: list[Any]) -> Any:
     return reduce(lambda tail, coefficient: tail * x + coefficient, coefficients[::-1])
 
 

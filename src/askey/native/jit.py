@@ -2,33 +2,49 @@
 
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba import extending
 
 # Numba notices edits only in a function's own file, and everything compiled uses this folder.
 _EDITION = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True}
+_C_FUNCTIONS: list[Any] = []  # their code must outlive their addresses
+
+
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    function.__qualname__ += f"_{_EDITION:08x}"  # names the cache file
+    try:
+        return decorator(cache=True)(function)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return decorator()(function)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile an entry point, which Python code calls."""
-    function.__qualname__ += f"_{_EDITION:08x}"  # names the cache file
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return numba.njit(**_OPTIONS)(function)
+    return _cached(partial(numba.njit, **OPTIONS), function)
 
 
-def subroutine(function: Callable[..., Any]) -> Any:
-    """Compile a function that only compiled code calls; it is cached inside its callers."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+def address_of(function: Callable[..., Any], signature: str) -> int:
+    """Compile a C function now. It returns 0 if it raises."""
+    result = _cached(partial(numba.cfunc, signature, error_model="numpy"), function)
+    _C_FUNCTIONS.append(result)
+    return int(result.address)
 
 
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A read-only C-ordered view, because each combination of flags would compile anew."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
+# For functions that only compiled code calls; they are cached inside their callers.
+subroutine: Any = numba.njit(**_INTERNAL)
+inlined: Any = numba.njit(forceinline=True, **_INTERNAL)
+reduction: Any = numba.njit(fastmath={"reassoc", "contract"}, **_INTERNAL)
+intrinsic: Any = extending.intrinsic
+
+
+def writable(array: Any, dtype: Any) -> np.ndarray:
+    """A writable C-ordered array, because each combination of flags would compile anew."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()

@@ -12,12 +12,14 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .jit import intrinsic
 
 
 def _lane_bytes() -> int:
     """Six values must fit in the registers with room to spare: that sets the width."""
-    features = numba.config.CPU_FEATURES
+    features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
     if features is None:
         features = binding.get_host_cpu_features().flatten()
     return 256 if "+avx512f" in features else 64
@@ -141,7 +143,7 @@ def _register(name: Any, emit: Callable[..., Vector], patterns: list[tuple[Any, 
             vectors.append(Vector(builder, value))
         return emit(*vectors).value
 
-    typers = {
+    typers: dict[int, Any] = {
         1: lambda a: result_type(a),
         2: lambda a, b: result_type(a, b),
         3: lambda a, b, c: result_type(a, b, c),
@@ -273,7 +275,9 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     lanes = _lanes_of(array)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, lanes.count), align=4)
+        return builder.load(
+            _address(context, builder, array, values[0], values[1], lanes.count), align=4
+        )
 
     return lanes(array, types.int64), emit
 

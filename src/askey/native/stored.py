@@ -9,21 +9,23 @@ from .lanes import element
 
 
 @compiled
-def gather_block(stored: Any, rows: Any, columns: Any, out: Any) -> None:
-    """out[i, j] = stored[rows[i], columns[j]]."""
+def gather_block(stored: Any, rows: Any, columns: Any, out: Any, corner: int) -> None:
+    """out[:, corner:][i, j] = stored[rows[i], columns[j]]."""
     for i in range(len(rows)):
         start = rows[i] * stored.shape[1]
         for j in range(len(columns)):
-            out[i, j] = element(stored, start + element(columns, j))
+            out[i, corner + j] = element(stored, start + element(columns, j))
 
 
 @compiled
 def gather_product(stored: Any, rows: Any, columns: Any, coef: Any, out: Any) -> None:
-    """out = coef @ stored[columns][:, rows], in float64; `rows` must ascend."""
+    """out[:, 0] = coef @ stored[columns][:, rows], in float64."""
     width, last = stored.shape[1], len(columns) - 1
-    consecutive = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1
+    consecutive = len(rows) > 0
     for i in range(len(rows)):
-        out[i] = 0.0
+        consecutive &= rows[i] == rows[0] + i
+        out[i, 0] = 0.0
+    sums = out.reshape(len(rows))
     for j in range(0, len(columns), 4):  # four at a time spares three passes over `out`
         s0, c0 = width * columns[j], coef[j]
         s1, c1 = width * columns[min(j + 1, last)], coef[j + 1] if j + 1 <= last else 0.0
@@ -32,6 +34,6 @@ def gather_product(stored: Any, rows: Any, columns: Any, coef: Any, out: Any) ->
         first = rows[0] if consecutive else np.int64(0)
         for i in range(len(rows)):
             at = first + i if consecutive else element(rows, i)
-            out[i] += (c0 * element(stored, s0 + at) + c1 * element(stored, s1 + at)) + (
+            sums[i] += (c0 * element(stored, s0 + at) + c1 * element(stored, s1 + at)) + (
                 c2 * element(stored, s2 + at) + c3 * element(stored, s3 + at)
             )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .elementary import exp, log, tanh
-from .jit import compiled, subroutine
+from .jit import compiled, inlined
 from .lanes import (
     SQUARE,
     absolute,
@@ -29,6 +29,7 @@ from .lanes import (
     transpose,
     where,
 )
+from .memory import aligned
 
 INNER, SQUARED_DISTANCE, MANHATTAN = range(3)  # (code, first column, width)
 COPY, EXP, LOG, SQRT, TANH, ABSOLUTE = range(3, 9)  # (code, a, _, a's scale, a's shift)
@@ -39,7 +40,7 @@ _TILE = 2 * _GROUP
 
 
 class Operands(NamedTuple):
-    """A kernel matrix as compiled code sees it. All three arrays are read-only.
+    """A kernel matrix as compiled code sees it.
 
     Row widths are multiples of SQUARE. With an empty program, `right` is the matrix itself,
     transposed.
@@ -58,17 +59,7 @@ class Coefficients(NamedTuple):
     values: np.ndarray
 
 
-@subroutine
-def aligned_zeros(size: int, like: np.ndarray) -> np.ndarray:
-    """Zeros that begin on a cache line, where vector loads are twice as fast."""
-    spare = np.empty(size + 64, like.dtype)
-    skip = np.int64(-spare.ctypes.data & np.uint64(63)) // spare.itemsize
-    for i in range(len(spare)):
-        spare[i] = 0
-    return spare[skip : skip + size]
-
-
-@subroutine
+@inlined
 def _pack(features: np.ndarray, rows: np.ndarray, first: int, starts: Any, panel: Any) -> None:
     """Transpose the rows from `rows[first]` on into the panel; the last one pads it."""
     width = features.shape[1]
@@ -79,7 +70,7 @@ def _pack(features: np.ndarray, rows: np.ndarray, first: int, starts: Any, panel
             transpose(panel, k * lane_count(panel) + lane, features, starts, k)
 
 
-@subroutine
+@inlined
 def _add_term(code: int, running: Any, x: Any, z: float) -> Any:
     if code == INNER:
         return running + x * z
@@ -89,7 +80,7 @@ def _add_term(code: int, running: Any, x: Any, z: float) -> Any:
     return running + absolute(difference)
 
 
-@subroutine
+@inlined
 def _metric(
     code: int,
     start: int,
@@ -126,7 +117,7 @@ def _metric(
     store(registers, out + 5 * lanes, s5)
 
 
-@subroutine
+@inlined
 def _tile(program: Any, panel: Any, features: Any, rows: Any, first: int, registers: Any) -> int:
     """Run the program for the panel against _TILE rows; return the offset of the result."""
     lanes = lane_count(panel)
@@ -138,11 +129,13 @@ def _tile(program: Any, panel: Any, features: Any, rows: Any, first: int, regist
             for j in range(first, first + _TILE, _GROUP):
                 # A constant code gives each metric a loop of its own.
                 if code == INNER:
-                    _metric(INNER, a, b, panel, features, rows, j, registers, out)
+                    _metric(np.int64(INNER), a, b, panel, features, rows, j, registers, out)
                 elif code == SQUARED_DISTANCE:
-                    _metric(SQUARED_DISTANCE, a, b, panel, features, rows, j, registers, out)
+                    _metric(
+                        np.int64(SQUARED_DISTANCE), a, b, panel, features, rows, j, registers, out
+                    )
                 else:
-                    _metric(MANHATTAN, a, b, panel, features, rows, j, registers, out)
+                    _metric(np.int64(MANHATTAN), a, b, panel, features, rows, j, registers, out)
                 out += _GROUP * lanes
             continue
         a_scale, a_shift = program[line, 3], program[line, 4]
@@ -175,14 +168,28 @@ def _tile(program: Any, panel: Any, features: Any, rows: Any, first: int, regist
     return (len(program) - 1) * size
 
 
+@inlined
+def _collapse(features: Any, columns: Any, values: Any) -> tuple[Any, Any, Any]:
+    """For a plain inner product: one weighted sum of rows, with its index and coefficient."""
+    width = features.shape[1]
+    summed, index, one = np.empty((1, width), features.dtype), np.empty(1, np.int64), np.empty(1)
+    index[0], one[0] = 0, 1.0
+    for k in range(width):
+        summed[0, k] = 0
+    for j in range(len(columns)):
+        for k in range(width):
+            summed[0, k] += values[j] * element(features, columns[j] * width + k)
+    return summed, index, one
+
+
 @compiled
 def fill_block(matrix: Operands, rows: Any, columns: Any, out: Any, corner: int) -> bool:
     """out[:, corner:][i, j] = K[rows[i], columns[j]]. Returns whether all of it is finite."""
     program, left, right = matrix
     lanes = lane_count(left)
     check = filled(left, 0)
-    panel = aligned_zeros(lanes * left.shape[1], left)
-    registers = aligned_zeros(lanes * _TILE * len(program), left)
+    panel = aligned(lanes * left.shape[1], left)
+    registers = aligned(lanes * _TILE * len(program), left)
     starts = np.empty(SQUARE, np.int64)
     for j in range(0, len(columns), lanes):
         _pack(right, columns, j, starts, panel)
@@ -206,12 +213,16 @@ def fill_product(matrix: Operands, rows: Any, columns: Any, coef: Coefficients, 
     program, left, right = matrix
     coef_starts, outputs, values = coef
     lanes = lane_count(left)
-    panel = aligned_zeros(lanes * left.shape[1], left)
-    registers = aligned_zeros(lanes * _TILE * len(program), left)
-    sums = aligned_zeros(lanes * out.shape[1], out)
+    panel = aligned(lanes * left.shape[1], left)
+    registers = aligned(lanes * _TILE * len(program), left)
+    sums = aligned(lanes * out.shape[1], out)
     starts = np.empty(SQUARE, np.int64)
+    if len(program) == 1 and program[0, 0] == INNER and len(coef_starts) == 0:
+        right, columns, values = _collapse(right, columns, values)
     for i in range(0, len(rows), lanes):
         _pack(left, rows, i, starts, panel)
+        for k in range(len(sums)):
+            sums[k] = 0
         for first in range(0, len(columns), _TILE):
             result = _tile(program, panel, right, columns, first, registers)
             partial = filled(left, 0)
@@ -227,5 +238,3 @@ def fill_product(matrix: Operands, rows: Any, columns: Any, coef: Coefficients, 
         for lane in range(min(lanes, len(rows) - i)):
             for output in range(out.shape[1]):
                 out[i + lane, output] = element(sums, output * lanes + lane)
-        for k in range(len(sums)):
-            sums[k] = 0

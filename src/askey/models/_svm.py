@@ -1,0 +1,180 @@
+"""What the support vector estimators share: parameters, preparing a fit, and decision values."""
+
+import sys
+import warnings
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from ..arrays import Array, is_float32, placed_like, to_dense, to_host
+from ..kernels import Kernel, Linear, resolve_kernel
+from ..kernels.tiles import Basis
+from ..solvers.dual import Settings
+from ..solvers.gram import Gram
+from ..solvers.svm import Machine
+from ._base import KernelModel
+
+DEFAULT_CACHE_MEGABYTES = 512
+
+_POSITIVE = ("a positive finite number", lambda x: isinstance(x, Real) and x > 0 and isfinite(x))
+_NOT_NEGATIVE = ("a finite number of at least 0", lambda x: x == 0 or _POSITIVE[1](x))
+_BOOLEAN = ("True or False", lambda x: isinstance(x, Integral | np.bool_) and x in (0, 1))
+_RULES: dict[str, tuple[str, Any]] = {
+    "C": ("a positive number", lambda x: isinstance(x, Real) and x > 0),
+    "nu": ("a number in (0, 1]", lambda x: _POSITIVE[1](x) and x <= 1),
+    "epsilon": _NOT_NEGATIVE,
+    "tol": _POSITIVE,
+    "cache_size": _POSITIVE,
+    "shrinking": _BOOLEAN,
+    "break_ties": _BOOLEAN,
+    "max_iter": ("a whole number of at least -1", lambda x: isinstance(x, Integral) and x >= -1),
+    "decision_function_shape": ("'ovr' or 'ovo'", lambda x: x in ("ovr", "ovo")),
+    "gamma": (
+        "'scale', 'auto' or a number of at least 0",
+        lambda x: x in ("scale", "auto") or _NOT_NEGATIVE[1](x),
+    ),
+    "degree": ("a whole number of at least 0", lambda x: isinstance(x, Integral) and x >= 0),
+    "coef0": ("a finite number", lambda x: isinstance(x, Real) and isfinite(x)),
+}
+_LARGEST_BOUND = 1e30  # stands for C = infinity, so that a step along a flat direction ends
+
+
+class Training(NamedTuple):
+    """The rows of positive weight, by their numbers in X, and their kernel."""
+
+    X: Array
+    kept: np.ndarray
+    kernel: Kernel
+    gram: Gram
+    settings: Settings
+
+
+class SupportVectorModel(KernelModel):
+    """Decision values are kernel_(X, support vectors) @ coefficients + intercept_."""
+
+    gamma: Any
+    degree: int
+    coef0: float
+    tol: float
+    cache_size: float
+    shrinking: bool
+    max_iter: int
+    verbose: Any
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _new_kernel(self) -> Kernel:
+        return resolve_kernel(self.kernel, gamma=self.gamma, degree=self.degree, coef0=self.coef0)
+
+    def _check_parameters(self) -> None:
+        for name, value in vars(self).items():
+            if name in _RULES and (np.ndim(value) or not _RULES[name][1](value)):
+                raise ValueError(
+                    f"The {name!r} parameter of {type(self).__name__} must be {_RULES[name][0]}. "
+                    f"Got {value!r} instead."
+                )
+
+    def _settings(self) -> Settings:
+        progress = self._say if self.verbose else None
+        return Settings(self.tol, self.max_iter, self.cache_size * 2**20, self.shrinking, progress)
+
+    def _say(self, message: str) -> None:
+        sys.stdout.write(f"[{type(self).__name__}] {message}\n")
+        sys.stdout.flush()
+
+    def _prepare(self, X: Array, weights: np.ndarray) -> Training:
+        settings, kept = self._settings(), np.flatnonzero(weights)
+        if settings.progress:
+            self._say(f"fitting {len(kept):,} rows")
+        if self._is_precomputed():
+            kernel = self._fitted_kernel(X)
+            gram = Gram.of(kernel, X, settings.memory).restricted(kept)
+        else:
+            rows = X if len(kept) == len(weights) else X[placed_like(kept, X)]
+            kernel = self._fitted_kernel(rows, weights[kept])
+            gram = Gram.of(kernel, rows, settings.memory)
+        return Training(X, kept, kernel, gram, settings)
+
+    @staticmethod
+    def _bounds(C: float, weights: np.ndarray) -> np.ndarray:
+        return min(C, _LARGEST_BOUND) * weights
+
+    def _store(
+        self,
+        training: Training,
+        machines: list[Machine],
+        support: np.ndarray,
+        dual_coef: np.ndarray,
+        intercept: np.ndarray,
+    ) -> None:
+        """Set the fitted attributes. `support` counts among the kept rows."""
+        X, kernel = training.X, training.kernel
+        self.support_ = training.kept[support].astype(np.int32)
+        centers = kernel.centers(X, training.kept[support])
+        self.support_vectors_ = np.empty((0, 0)) if self._is_precomputed() else to_host(centers)
+        self.dual_coef_ = sparse.csr_matrix(dual_coef) if sparse.issparse(X) else dual_coef
+        self.intercept_, self.shape_fit_ = intercept, tuple(X.shape)
+        self.kernel_ = kernel
+        self._basis = Basis(kernel, to_host(centers))
+        self._coefficients = self._coefficient_matrix(dual_coef)
+        self._float32_suffices = all(m.solution.float32_suffices for m in machines)
+        self._report([machine.solution for machine in machines])
+
+    def _store_single(self, training: Training, machine: Machine) -> None:
+        support = np.flatnonzero(machine.coef)
+        self.n_support_ = np.array([len(support)], dtype=np.int32)
+        self.n_iter_: Any = machine.solution.iterations
+        coef, intercept = machine.coef[None, support], np.array([machine.intercept])
+        self._store(training, [machine], support, coef, intercept)
+
+    def _coefficient_matrix(self, dual_coef: np.ndarray) -> Array:
+        """(support vectors, decision values)."""
+        return dual_coef.T
+
+    def _report(self, solutions: list[Any]) -> None:
+        gap = max(solution.gap for solution in solutions)
+        iterations = [solution.iterations for solution in solutions]
+        self.fit_status_ = int(not all(solution.converged for solution in solutions))
+        if self.verbose:
+            self._say(
+                f"finished: gap {max(gap, 0):.3g} after {sum(iterations):,} iterations, "
+                f"{len(self.support_):,} support vectors"
+            )
+        if self.fit_status_:
+            reason = "float64 or the work limit can take it no further"
+            if self.max_iter in iterations:
+                reason = f"max_iter={self.max_iter}"
+            remedy = "lower C" if hasattr(self, "C") else "change nu"
+            warnings.warn(
+                f"Solver terminated early ({reason}). The KKT gap is {gap:.3g} against "
+                f"tol={self.tol:g}. Consider scaling the features (StandardScaler), or {remedy}.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _decision_values(self, X: Array) -> Array:
+        """(rows, machines) for validated rows, in their library and on their device."""
+        dtype = np.float32 if self._float32_suffices and is_float32(X) else np.float64
+        values = self._basis.product(X, self._coefficients, dtype)
+        values += placed_like(self.intercept_, values)
+        return values
+
+    @property
+    def coef_(self) -> Array:
+        """The weight of each feature in each machine, for the linear kernel only."""
+        if not isinstance(self.kernel_, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        coef = self._coefficients.T @ self.support_vectors_
+        if sparse.issparse(self.support_vectors_):
+            coef = sparse.csr_matrix(coef)
+            coef.data.flags.writeable = False
+        else:
+            coef = to_dense(coef)
+            coef.flags.writeable = False
+        return coef

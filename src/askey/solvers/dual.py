@@ -1,0 +1,260 @@
+"""The one solver for every SVM dual:
+
+    minimise  beta'K beta / 2 - target'beta   with   lower <= beta <= upper,
+
+where each group of variables keeps the sum that it starts with. K need only be symmetric: if it
+is indefinite, the result is a KKT point. `native.descent` does the work. This module chooses its
+precision and how it runs, and checks the result in float64.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import is_tensor, to_host
+from ..kernels.matrix import KernelMatrix, NonFiniteKernelError
+from ..kernels.stored import ColumnCache
+from ..native.crew import assist, dismiss, new_board
+from ..native.descent import (
+    EXHAUSTED,
+    LARGEST_BLOCK,
+    NOT_FINITE,
+    Limits,
+    descend,
+    rounding_noise,
+)
+from ..native.working_set import PADDING, State, activate, mark_contenders, survey
+from ..parallel import raise_if_cancelled, thread_count, thread_map
+from .gram import DEAR_NANOSECONDS, Gram, require_symmetric
+
+_EPS = {4: 2.4e-7, 8: 1.1e-16}  # an entry's usual relative error, by its size in bytes
+_ACCEPTED = 1.5  # times tol, for the gap in float64; the promise is 2
+_UNINTERRUPTED_NANOSECONDS = 0.3e9  # of work in one compiled call, which Ctrl-C cannot stop
+_NANOSECONDS_A_THREAD = 1.5e6  # the whole matrix must cost this much for each thread used
+_FLOAT64_ATTEMPTS = 3
+
+
+class Problem(NamedTuple):
+    """Variable v belongs to kernel row v mod n. `start` must be feasible."""
+
+    target: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    start: np.ndarray
+    group: np.ndarray | None = None  # 0 or 1 for each variable; None for a single group
+    start_output: np.ndarray | None = None  # K @ start, if it is known
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float = 1e-3
+    max_iter: int = -1  # without a limit, a hopeless problem still ends
+    memory: float = 2**29  # bytes for cached kernel columns
+    shrinking: bool = True
+    progress: Callable[[str], None] | None = None
+
+
+class Solution(NamedTuple):
+    beta: np.ndarray
+    output: np.ndarray  # K @ beta; exact wherever it bears on the gap
+    levels: np.ndarray  # each group's multiplier: the score of its free variables
+    gap: float
+    iterations: int
+    converged: bool
+    float32_suffices: bool  # float32 entries were seen to move outputs by far less than tol
+
+
+def solve(gram: Gram, problem: Problem, settings: Settings) -> Solution:
+    """Descend in float32 where that is offered, then check, and if need be go on, in float64."""
+    run = _Run(gram, problem, settings)
+    float32_suffices = False
+    if gram.single is not None:
+        try:
+            run.begin(gram.single)
+            run.descend(gram.single)
+            float32_suffices = run.verify(gram.single) < settings.tol / 4
+        except NonFiniteKernelError:  # float32 overflowed
+            run = _Run(gram._replace(single=None), problem, settings)
+    if run.gram.single is None:
+        run.begin(gram.double)
+    for _ in range(_FLOAT64_ATTEMPTS):
+        if run.gap <= _ACCEPTED * settings.tol or run.exhausted:
+            break
+        if gram.single is not None:
+            run.refresh()
+        run.descend(gram.double)
+        run.verify(gram.double)
+    state = run.state
+    uncertain_gap = run.gap + 4 * rounding_noise(state, _EPS[8])
+    converged = run.gap <= _ACCEPTED * settings.tol and uncertain_gap <= 2 * settings.tol
+    gap = run.gap if converged else uncertain_gap
+    return Solution(
+        state.beta, state.output, run.levels(), gap, run.iterations, converged, float32_suffices
+    )
+
+
+class _Run:
+    """One problem's state, and the work that it has left."""
+
+    def __init__(self, gram: Gram, problem: Problem, settings: Settings) -> None:
+        self.gram, self.problem, self.settings = gram, problem, settings
+        n = self.n = gram.double.shape[0]
+        target, lower, upper, beta = (np.array(a, dtype=np.float64) for a in problem[:4])
+        group = np.zeros(len(beta), np.int8)
+        if problem.group is not None:
+            group[:] = problem.group
+        n_groups = 1 if problem.group is None else 2
+        self.state = State(target, lower, upper, group, n_groups, beta, np.zeros(n), np.zeros(n))
+        self.ends = np.full(2 * n_groups, np.inf)
+        self.gap, self.iterations, self.spent = np.inf, 0, 0.0
+        self.most_iterations, self.most_work = settings.max_iter, np.inf
+        if settings.max_iter < 0:  # thousands of times what a usual problem takes
+            self.most_iterations = 2**62
+            self.most_work = 2e9 + 1e7 * n + 3000 * n * n * gram.double.entry_cost
+
+    @property
+    def exhausted(self) -> bool:
+        return self.iterations >= self.most_iterations or self.spent >= self.most_work
+
+    def begin(self, matrix: KernelMatrix) -> None:
+        if self.problem.start_output is not None:
+            self.state.output[:] = self.problem.start_output
+        elif self.state.beta.any():
+            self.state.output[:] = self._outputs(matrix, None)
+        if self.exhausted:
+            self._measure()
+
+    def refresh(self) -> None:
+        self.state.output[:] = self._outputs(self.gram.double, None)
+
+    def descend(self, matrix: KernelMatrix) -> None:
+        """Compiled for as long as Ctrl-C may wait, and from Python after that."""
+        side = min(LARGEST_BLOCK, len(self.state.beta) + PADDING)
+        room = np.empty(side * side + PADDING, matrix.dtype)
+        room = room[-room.__array_interface__["data"][0] % 64 // room.itemsize :]
+        whole = self.n**2 * matrix.entry_cost
+        cached = (
+            matrix.entry_cost > DEAR_NANOSECONDS * matrix.dtype.itemsize / 4
+            and matrix.factors is None
+            and not is_tensor(matrix.home)
+        )
+        status = EXHAUSTED
+        if matrix.operands is not None and not cached and whole < 4 * _UNINTERRUPTED_NANOSECONDS:
+            threads = int(whole // _NANOSECONDS_A_THREAD)
+            threads = min(threads, thread_count()) if threads > 1 else 1
+            limits = self._limits(matrix, _UNINTERRUPTED_NANOSECONDS)
+            status = self._record(*_descend_compiled(matrix, room, self.state, limits, threads))
+        if status == EXHAUSTED and not self.exhausted:
+            source = ColumnCache(matrix, self.settings.memory) if cached else matrix
+            host = _Host(source, self.gram.unproven, self.settings.progress, self.iterations)
+            self._record(*descend.py_func(host, room, self.state, self._limits(matrix, np.inf)))
+
+    def verify(self, matrix: KernelMatrix) -> float:
+        """Recompute in float64 the outputs that rounding could turn; return their largest error.
+
+        Those are the rows within a bound on the rounding error of violating. If their errors come
+        near that bound it is not to be trusted, and every row is recomputed.
+        """
+        state = self.state
+        margin = 8 * _EPS[matrix.dtype.itemsize] * np.abs(state.beta).sum() * state.diagonal.max()
+        active = self._measure()
+        if matrix is self.gram.double and 0 < margin < self.settings.tol / 100:
+            return margin
+        marks = np.empty(self.n, np.int8)
+        mark_contenders(active, self.ends, margin + self.settings.tol, marks)
+        rows = np.flatnonzero(marks)
+        exact = self._outputs(self.gram.double, rows)
+        error = np.abs(exact - state.output[rows]).max(initial=0.0)
+        state.output[rows] = exact
+        if error > (margin + self.settings.tol) / 8 and len(rows) < self.n:
+            self.refresh()
+        self._measure()
+        return error
+
+    def levels(self) -> np.ndarray:
+        """The mean score of each group's free variables, or else the middle of its interval."""
+        target, lower, upper, group, n_groups, beta, output, _ = self.state
+        free = np.flatnonzero((lower < beta) & (beta < upper))
+        scores = target[free] - output[free % self.n]
+        levels = np.empty(n_groups)
+        for g in range(n_groups):
+            own = scores[group[free] == g]
+            if not len(own):
+                own = self.ends[2 * g : 2 * g + 2] * (1, -1)
+                own = own[np.isfinite(own)]
+            levels[g] = own.sum() / max(len(own), 1)
+        return levels
+
+    def _measure(self) -> Any:
+        active = activate(self.state, np.zeros(self.n, np.int8), 0)
+        self.gap = survey(active, 0, self.ends)[0]
+        return active
+
+    def _outputs(self, matrix: KernelMatrix, rows: np.ndarray | None) -> np.ndarray:
+        coef = self.state.beta.reshape(-1, self.n).sum(0)
+        support = np.flatnonzero(coef)
+        return to_host(matrix.product(coef[support], rows, support))
+
+    def _limits(self, matrix: KernelMatrix, nanoseconds: float) -> Limits:
+        return Limits(
+            float(self.settings.tol),
+            int(self.most_iterations - self.iterations),
+            float(min(nanoseconds, self.most_work - self.spent)),
+            float(matrix.entry_cost),
+            _EPS[matrix.dtype.itemsize],
+            bool(self.settings.shrinking),
+        )
+
+    def _record(self, status: int, gap: float, iterations: int, nanoseconds: float) -> int:
+        if status == NOT_FINITE:
+            raise NonFiniteKernelError
+        self.iterations, self.spent = self.iterations + int(iterations), self.spent + nanoseconds
+        return status
+
+
+def _descend_compiled(
+    matrix: Any, room: np.ndarray, state: State, limits: Limits, threads: int
+) -> tuple[int, float, int, float]:
+    board = new_board(matrix.operands, threads)
+
+    def take_part(number: int) -> Any:
+        if number:
+            while not assist(board):
+                raise_if_cancelled()
+            return None
+        try:
+            return descend(board, room, state, limits)
+        finally:
+            dismiss(board)
+
+    return thread_map(take_part, range(threads))[0]
+
+
+class _Host:
+    """Serves `descend` from Python, with any kernel matrix or a cache over one."""
+
+    def __init__(self, source: Any, unproven: bool, progress: Any, iterations_before: int) -> None:
+        self.source, self.unproven = source, unproven
+        self.progress, self.iterations_before = progress, iterations_before
+        self.last_report = -np.inf
+
+    def evaluate(self, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> bool:
+        raise_if_cancelled()
+        if not len(block):
+            out[: len(rows)] = to_host(self.source.product(coef, rows, columns))
+        elif is_tensor(getattr(self.source, "home", None)):
+            block[:] = to_host(self.source.block(rows, rows))
+        else:
+            self.source.block(rows, rows, block)
+        if self.unproven and len(block):
+            require_symmetric(block)
+        return True
+
+    def report(self, gap: float, active: int, iterations: int) -> None:
+        if self.progress is not None and time.monotonic() > self.last_report + 1:
+            self.last_report = time.monotonic()
+            done = self.iterations_before + iterations
+            self.progress(f"iteration {done:,}: gap {gap:.3g} on {active:,} active rows")

@@ -1,0 +1,121 @@
+"""Each support vector machine as a statement of its dual, in LIBSVM's conventions.
+
+Variables are signed, so a machine's decision value is K @ coef + intercept. `bounds` and
+`weights` hold a positive number for each row, and `signs` is +1 or -1.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .dual import Problem, Settings, Solution, solve
+from .gram import Gram
+
+_FINEST_TOL = 1e-12  # as a share of the one asked for
+
+
+class Machine(NamedTuple):
+    coef: np.ndarray
+    intercept: float
+    squared_norm: float  # coef'K coef
+    solution: Solution
+
+
+def _machine(solution: Solution, intercept: float, scale: float = 1.0) -> Machine:
+    coef = solution.beta.reshape(-1, len(solution.output)).sum(0)
+    squared_norm = float((coef * solution.output).sum())
+    return Machine(coef / scale, float(intercept / scale), squared_norm / scale**2, solution)
+
+
+def _filled(bounds: np.ndarray, amount: float) -> np.ndarray:
+    """`amount`, poured into the variables in order, each up to its bound."""
+    return np.clip(amount - (np.cumsum(bounds) - bounds), 0, bounds)
+
+
+def _box(signs: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.minimum(signs * bounds, 0), np.maximum(signs * bounds, 0)
+
+
+def c_classification(
+    gram: Gram, signs: np.ndarray, bounds: np.ndarray, settings: Settings
+) -> Machine:
+    solution = solve(gram, Problem(signs, *_box(signs, bounds), np.zeros(len(signs))), settings)
+    return _machine(solution, solution.levels[0])
+
+
+def nu_classification(
+    gram: Gram, signs: np.ndarray, weights: np.ndarray, nu: float, settings: Settings
+) -> Machine:
+    """Each class holds nu / 2 of the total weight. The result is scaled to a margin of 1."""
+    positive, start = signs > 0, np.empty(len(signs))
+    largest_nu = 2 * min(weights[positive].sum(), weights[~positive].sum()) / weights.sum()
+    if nu > largest_nu * (1 + 1e-12):
+        raise ValueError(
+            f"specified nu is infeasible: nu={nu:g} is above {largest_nu:.6g}, which is twice the "
+            "smaller class's share of the weight. Lower nu."
+        )
+    for side in (positive, ~positive):
+        start[side] = signs[side] * _filled(weights[side], nu * weights.sum() / 2)
+    problem = Problem(np.zeros(len(signs)), *_box(signs, weights), start, positive)
+
+    # Scaling by the margin scales the gap too, so a thin margin needs a finer tolerance.
+    tol, iterations = settings.tol, 0
+    while True:
+        left = settings.max_iter - iterations if settings.max_iter >= 0 else -1
+        solution = solve(gram, problem, replace(settings, tol=tol, max_iter=left))
+        iterations += solution.iterations
+        margin = (solution.levels[0] - solution.levels[1]) / 2
+        settled = solution.gap <= 1.5 * settings.tol * margin
+        if settled or not solution.converged or tol < _FINEST_TOL * settings.tol:
+            break
+        tol = min(tol / 2, max(settings.tol * margin, tol / 1000))
+        problem = problem._replace(start=solution.beta, start_output=solution.output)
+    if not margin > 0:
+        if iterations != settings.max_iter:
+            raise ValueError(
+                f"nu={nu:g} leaves no margin between the classes (gap {solution.gap:.3g}), so there "
+                "is no classifier. Raise nu, or scale the features."
+            )
+        margin = 1.0
+    solution = solution._replace(
+        gap=solution.gap / margin,
+        iterations=iterations,
+        converged=settled and solution.converged,
+        float32_suffices=solution.float32_suffices and margin >= 1,
+    )
+    return _machine(solution, solution.levels.mean(), margin)
+
+
+def _two_sided(y: np.ndarray, bounds: np.ndarray, epsilon: float) -> Problem:
+    """Two variables a row, one for targets above the tube and one for those below it."""
+    zeros = np.zeros(len(y))
+    sides = [(y - epsilon, y + epsilon), (zeros, -bounds), (bounds, zeros), (zeros, zeros)]
+    return Problem(*map(np.concatenate, sides))
+
+
+def epsilon_regression(
+    gram: Gram, y: np.ndarray, bounds: np.ndarray, epsilon: float, settings: Settings
+) -> Machine:
+    solution = solve(gram, _two_sided(y, bounds, epsilon), settings)
+    return _machine(solution, solution.levels[0])
+
+
+def nu_regression(
+    gram: Gram, y: np.ndarray, bounds: np.ndarray, nu: float, settings: Settings
+) -> Machine:
+    """Each side of the tube holds nu / 2 of the summed bounds, which sets the tube's width."""
+    half = _filled(bounds, nu * bounds.sum() / 2)
+    start, below = np.concatenate([half, -half]), np.arange(2 * len(y)) >= len(y)
+    solution = solve(gram, _two_sided(y, bounds, 0)._replace(start=start, group=below), settings)
+    return _machine(solution, solution.levels.mean())
+
+
+def one_class(gram: Gram, weights: np.ndarray, nu: float, settings: Settings) -> Machine:
+    """The coefficients sum to nu times the total weight."""
+    zeros, start = np.zeros(len(weights)), _filled(weights, nu * weights.sum())
+    solution = solve(gram, Problem(zeros, zeros, weights, start), settings)
+    # Free rows lie on the boundary to within the gap. Taking the end of that interval puts them
+    # all inside, so rounding decides no label and at most nu of the weight is left outside.
+    level = np.max(-solution.output[solution.beta < weights], initial=solution.levels[0])
+    return _machine(solution, level + 1e-13 * np.abs(solution.output).max())
