@@ -13,6 +13,9 @@ _HOMES = {
     "NuSVR": "models.svr",
     "OneClassSVM": "models.one_class",
     "KreinSVC": "models.krein",
+    "CoefficientRegressor": "models.coefficient",
+    "CoefficientClassifier": "models.coefficient",
+    "KernelRidgeCV": "models.kernel_ridge",
     "inspect_kernel": "inspection",
 }
 _MODULES = ("kernels", "polynomials")

@@ -13,6 +13,11 @@ from ..arrays import Array, row_products, spans, to_dense, to_host
 _CHUNK_VALUES = 2**16
 
 
+def fixed_subset(total: int, count: int) -> np.ndarray:
+    """The same `count` random positions in range(total) on every call, in order."""
+    return np.sort(np.random.default_rng(0).choice(total, count, replace=False))
+
+
 @dataclass(frozen=True)
 class Sample:
     """Rows X with positive weights. A weight of 2 gives every statistic of a repeated row."""
@@ -44,7 +49,7 @@ class Sample:
         """A fixed random subset, for statistics that need no more rows than that."""
         if len(self.weights) <= count:
             return replace(self, X=to_host(self.X))
-        rows = np.sort(np.random.default_rng(0).choice(len(self.weights), count, replace=False))
+        rows = fixed_subset(len(self.weights), count)
         return Sample(to_host(self.X[rows]), self.weights[rows], self.names)
 
     def chunks(self) -> Iterator[tuple[Array, np.ndarray]]:

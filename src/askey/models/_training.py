@@ -1,0 +1,150 @@
+"""From rows and a fitted kernel to a least-squares model: exactly, or on centres."""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..arrays import Array, device_of, take_rows, to_host
+from ..capacity import require_memory
+from ..kernels import Kernel, Precomputed
+from ..kernels.tiles import Basis
+from ..solvers.exact import ExactProblem
+from ..solvers.folds import FoldFit, FoldProblem, RowsProblem, fit_with_second_pass
+from ..solvers.huber import LeastSquares, fit_huber
+from ..solvers.moments import FOLDS, FoldedRows, Moments
+from ..solvers.penalties import Fit
+from ..solvers.sampling import RowSample, distinct_rows, row_hashes
+
+_CALIBRATION_ROWS = 5000  # pin a 90% interval's coverage to within half a point
+_EXACT_MATRICES, _CENTER_MATRICES = 6, 2 * FOLDS + 4  # the most that are held at once
+
+
+class Objective(NamedTuple):
+    """What an estimator's parameters ask for."""
+
+    penalties: Callable[[float, float], np.ndarray | None]  # of total weight and basis size
+    fit_intercept: bool
+    seed: int
+    ridge: bool = False
+    huber: bool = False
+
+
+class Calibration(NamedTuple):
+    """Some training rows, each with its prediction by a fit that had not seen it."""
+
+    rows: RowSample
+    held_out: np.ndarray
+
+
+class Trained(NamedTuple):
+    basis: Basis
+    fit: Fit
+    weight: float  # of all the rows
+    size: float  # of the basis, where a row of weight 2 in an exact fit counts twice
+    calibration: Callable[[], Calibration]
+    delta: np.ndarray | None = None  # of the Huber loss
+
+
+def require_room(X: Array, size: int, exact: bool) -> None:
+    if str(device_of(X)) in ("None", "cpu"):
+        matrices = _EXACT_MATRICES if exact else _CENTER_MATRICES
+        job = f"An exact fit on {size:,} rows" if exact else f"A fit on {size:,} centres"
+        require_memory(matrices * 8 * size**2, job, 'Set centers to a smaller number or "auto".')
+
+
+def train_exact(
+    objective: Objective, kernel: Kernel, rows: RowSample, hashes: np.ndarray
+) -> Trained:
+    """With a basis function for each distinct row of positive weight."""
+    used = np.flatnonzero(rows.weights)
+    first, owners = distinct_rows(hashes[used])
+    if isinstance(kernel, Precomputed) and len(first) < len(used):
+        columns = row_hashes(rows.X.T, 0)  # equal rows of a matrix need not have equal columns
+        first, owners = distinct_rows(3 * hashes[used] + columns[used])
+    require_room(rows.X, len(first), exact=True)
+    basis = Basis(kernel, kernel.centers(rows.X, used[first]))
+    X = take_rows(rows.X, used[first]) if isinstance(kernel, Precomputed) else basis.Z
+    problem = ExactProblem(
+        basis.block(X),
+        rows.weights[used],
+        owners=owners,
+        ridge=objective.ridge,
+        fit_intercept=objective.fit_intercept,
+        symmetric=kernel.symmetric,
+    )
+    weight = float(rows.weights.sum())
+    penalties, delta = objective.penalties(weight, weight), None
+    if objective.huber:
+        fit, predictions, delta = _huber(problem, rows.y[used], penalties)
+    else:
+        fit, predictions = problem.fit(rows.y[used], penalties)
+    held_out = np.zeros_like(rows.y)
+    held_out[used] = predictions
+    return Trained(basis, fit, weight, weight, lambda: _sampled(rows, held_out), delta)
+
+
+def train_huber_on_centers(objective: Objective, folded: FoldedRows, rows: RowSample) -> Trained:
+    weight, size = float(rows.weights.sum()), folded.basis.Z.shape[0]
+    problem = RowsProblem(folded, rows.y, objective.fit_intercept)
+    fit, held_out, delta = _huber(problem, rows.y, objective.penalties(weight, size))
+    return Trained(folded.basis, fit, weight, size, lambda: _sampled(rows, held_out), delta)
+
+
+def train_from_moments(
+    objective: Objective,
+    basis: Basis,
+    folds: list[Moments],
+    sample: RowSample,
+    second_pass: Callable[[Array], list[Moments]] | None = None,
+    metric: Array = None,
+) -> Trained:
+    """`sample` is drawn from the rows behind `folds`, which `second_pass` can sum again."""
+    size = basis.Z.shape[0]
+    problem = FoldProblem(folds, size, fit_intercept=objective.fit_intercept, metric=metric)
+    penalties = objective.penalties(problem.weight, size)
+    if second_pass is None:
+        found = problem.fit(penalties)
+    else:
+        found = fit_with_second_pass(problem, second_pass, penalties)
+    return Trained(
+        basis,
+        found.fit,
+        problem.weight,
+        size,
+        lambda: _out_of_fold(found, basis, sample, objective.seed),
+    )
+
+
+def center_gram(objective: Objective, basis: Basis, X: Array) -> Array:
+    """The matrix of kernel ridge's penalty. X matters only if it is a precomputed kernel."""
+    if not objective.ridge:
+        return None
+    precomputed = isinstance(basis.kernel, Precomputed)
+    return basis.block(take_rows(X, to_host(basis.Z)) if precomputed else basis.Z)
+
+
+def _huber(
+    problem: LeastSquares, y: np.ndarray, penalties: np.ndarray | None
+) -> tuple[Fit, np.ndarray, np.ndarray]:
+    fit, held_out, delta, converged = fit_huber(problem, y, penalties)
+    if not converged:
+        message = "The Huber fit stopped before it converged. A larger lam converges sooner."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return fit, held_out, delta
+
+
+def _sampled(rows: RowSample, held_out: np.ndarray) -> Calibration:
+    both = rows._replace(y=np.hstack([rows.y, held_out])).at_most(_CALIBRATION_ROWS)
+    y, held_out = np.hsplit(both.y, 2)
+    return Calibration(both._replace(y=y), held_out)
+
+
+def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> Calibration:
+    sample = sample.at_most(_CALIBRATION_ROWS * FOLDS // len(found.scored))
+    folded = FoldedRows(basis, sample.X, sample.weights, row_hashes(sample.X, seed))
+    held_out = found.held_out(folded)
+    scored = np.flatnonzero(~np.isnan(held_out[:, 0]))
+    return Calibration(sample.take(scored), held_out[scored])

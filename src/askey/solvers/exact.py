@@ -1,0 +1,206 @@
+"""Exact least squares on a Gram matrix K, with exact leave-one-out residuals.
+
+With weights w and f = K alpha + b, coefficient regression minimises
+
+    sum_i w_i (f_i - y_i)^2 + mu sum_i alpha_i^2 / w_i
+
+for any square K, and kernel ridge has the penalty mu alpha' K alpha instead. A weight of 2 equals
+a repeated row. With s = sqrt(w), both are the unweighted problem in diag(s) K diag(s).
+"""
+
+from contextlib import suppress
+from functools import cached_property, reduce
+
+import numpy as np
+
+from ..arrays import Array, placed_like, spans, to_host
+from .inverses import CholeskyRoute, IndefiniteKernelError, SpectralRoute
+from .penalties import Fit, Path, descend, relative_error, scan
+from .repeats import near_repeat_groups
+
+_SCAN_ROWS = 2000  # up to here the whole curve costs under half a second
+_PILOT_STRIDE = 4
+_FEW_PENALTIES = 5  # that cost less by Cholesky than one eigendecomposition
+_WORST_CONDITION = 1e10  # of a leave-out block that still gives a usable residual
+
+
+class ExactProblem:
+    """K (n, n), an array or a tensor, against targets (rows, t) on the host. O(n^3) time.
+
+    Identical rows may share a row of K: `owners[i]` is then the row of K for row i of the targets
+    and `weights`. Weights are positive. `symmetric=False` means unknown. K is not changed.
+    """
+
+    def __init__(
+        self,
+        K: Array,
+        weights: np.ndarray | None = None,
+        *,
+        owners: np.ndarray | None = None,
+        ridge: bool = False,
+        fit_intercept: bool = True,
+        symmetric: bool = False,
+    ) -> None:
+        self.K, self.ridge, self.fit_intercept = K, ridge, fit_intercept
+        self.owners = np.arange(len(K)) if owners is None else owners
+        self.weights = np.ones(len(self.owners)) if weights is None else weights
+        self.merged_weights = np.bincount(self.owners, self.weights)
+        self.symmetric = symmetric or _is_symmetric(K, 1e-6 if ridge else 1e-14)
+        if ridge and not self.symmetric:
+            raise IndefiniteKernelError
+
+    def path(self, y: np.ndarray, penalties: np.ndarray | None = None) -> Path:
+        """Solutions at the given penalties, or along a grid that follows the spectrum.
+
+        The problem keeps one decomposition for all calls. Residuals have a row for each row of K,
+        and new rows get every prediction from `K_new @ path.coef + path.intercept[:, None]`.
+        """
+        route = self._spectral
+        if penalties is None:
+            return scan(lambda grid: self._evaluate(route, y, grid), route.top, route.floor)
+        return self._evaluate(route, y, penalties)
+
+    def fit(self, y: np.ndarray, penalties: np.ndarray | None = None) -> tuple[Fit, np.ndarray]:
+        """The best fit by the cheapest route, and each row's prediction when it is left out."""
+        with suppress(np.linalg.LinAlgError):
+            if (path := self._short_path(y, penalties)) is not None:
+                return self._best(path, y)
+        return self.select(y, penalties)
+
+    def select(self, y: np.ndarray, penalties: np.ndarray | None = None) -> tuple[Fit, np.ndarray]:
+        """`fit` through the kept decomposition, for a caller with many targets in turn."""
+        return self._best(self.path(y, penalties), y)
+
+    def solve(self, y: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(coef, intercept, fitted values) at one penalty, in O(n^2)."""
+        path = self._evaluate(self._spectral, y, np.array([penalty]), leave_out=False)
+        coef, intercept = path.coef[0], path.intercept[0]
+        return coef, intercept, to_host(self.K @ placed_like(coef, self.K))[self.owners] + intercept
+
+    @property
+    def coef_weights(self) -> np.ndarray:
+        """The coefficient penalty is mu sum coef_weights alpha^2."""
+        return 1 / self.merged_weights
+
+    @cached_property
+    def _weighted(self) -> Array:
+        if (self.merged_weights == 1).all():
+            return self.K
+        roots = placed_like(np.sqrt(self.merged_weights), self.K)
+        weighted = self.K * roots
+        weighted *= roots[:, None]
+        return weighted
+
+    @cached_property
+    def _spectral(self) -> SpectralRoute:
+        return SpectralRoute(self._weighted, self.symmetric, self.ridge)
+
+    @cached_property
+    def _groups(self) -> list[np.ndarray]:
+        return near_repeat_groups(self.K, self.symmetric)
+
+    def _short_path(self, y: np.ndarray, penalties: np.ndarray | None) -> Path | None:
+        """A few penalties by Cholesky, or None where the decomposition is cheaper or needed."""
+        if len(self.K) <= _SCAN_ROWS if penalties is None else len(penalties) > _FEW_PENALTIES:
+            return None
+        route = CholeskyRoute(self._weighted, self.symmetric, self.ridge)
+        if penalties is None:
+            return descend(lambda one: self._evaluate(route, y, one), self._pilot(y), route.floor)
+        if penalties.min() < route.floor:
+            return None
+        return reduce(Path.joined, (self._evaluate(route, y, one) for one in penalties[:, None]))
+
+    def _pilot(self, y: np.ndarray) -> Path:
+        """The whole curve on a part of the rows, spread evenly and independent of their order."""
+        rows = np.argsort(to_host(self.K.sum(1)))[_PILOT_STRIDE // 2 :: _PILOT_STRIDE]
+        index = placed_like(rows, self.K)
+        pilot = ExactProblem(
+            self.K[index[:, None], index],
+            self.merged_weights[rows],
+            ridge=self.ridge,
+            fit_intercept=self.fit_intercept,
+            symmetric=self.symmetric,
+        )
+        return pilot.path(self._merged(y)[rows])
+
+    def _merged(self, y: np.ndarray) -> np.ndarray:
+        sums = [np.bincount(self.owners, self.weights * column) for column in y.T]
+        return np.stack(sums, axis=1) / self.merged_weights[:, None]
+
+    def _best(self, path: Path, y: np.ndarray) -> tuple[Fit, np.ndarray]:
+        best = path.best
+        coef, intercept = path.coef[best].copy(), path.intercept[best].copy()
+        fit = Fit(coef, intercept, float(path.penalties[best]), path.penalties, path.scores)
+        return fit, (self._merged(y) - path.residuals[best])[self.owners]
+
+    def _evaluate(
+        self,
+        route: SpectralRoute | CholeskyRoute,
+        y: np.ndarray,
+        penalties: np.ndarray,
+        leave_out: bool = True,
+    ) -> Path:
+        shares = self.weights / self.weights.sum()
+        means = shares @ y
+        offset = means if self.fit_intercept else np.zeros_like(means)
+        y = y - offset
+        merged = self._merged(y)
+        s = np.sqrt(self.merged_weights)[:, None]
+        groups = self._groups if leave_out else []
+        v, coef, blocks = route.inverse(penalties, np.hstack([s * merged, s]), groups)
+
+        # A free intercept takes u u' off B, for u = B s / sqrt(s' B s); a is K' u.
+        u, a = v[..., -1:], coef[..., -1:]
+        unit = (s.T @ u) ** -0.5 if self.fit_intercept else np.zeros((len(penalties), 1, 1))
+        u, a = u * unit, a * unit
+        along = u.mT @ (s * merged)
+        v, coef = v[..., :-1] - u * along, coef[..., :-1] - a * along
+
+        residuals, usable = np.zeros_like(v), np.ones(len(penalties), bool)
+        for index, matrices in zip(groups, blocks, strict=True):
+            parts = (values[:, index] for values in (v, coef, u, a))
+            residuals[:, index], sound = _left_out_residuals(matrices, *parts)
+            usable &= sound
+        residuals /= s
+        residuals[~usable] = merged  # those of a model that has learned nothing
+        errors = (self.merged_weights / self.weights.sum()) @ residuals**2
+        errors += shares @ (y - merged[self.owners]) ** 2
+        scores = relative_error(errors, means, shares @ (y - shares @ y) ** 2)
+        intercept = offset + (along * unit)[:, 0]
+        return Path(penalties, np.where(usable, scores, np.inf), s * coef, intercept, residuals)
+
+
+def _left_out_residuals(
+    blocks: list[np.ndarray], v: np.ndarray, coef: np.ndarray, u: np.ndarray, a: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's residuals under the fit without it, and at which penalties all are sound.
+
+    Kernel ridge has B^-1 v. Coefficient regression loses the group's basis functions as well,
+    and has (B + C T^-1 C')^-1 (v + C T^-1 alpha).
+    """
+    B, sound = blocks[0] - u * u.mT, np.ones(len(v), bool)
+    if len(blocks) > 1:
+        C, T = blocks[1] - u * a.mT, blocks[2] + a * a.mT
+        inverse, sound = _checked_inverse(T, T)
+        gain = _matmul(C, inverse)
+        B, v = B + _matmul(gain, C.mT), v + _matmul(gain, coef)
+    inverse, also_sound = _checked_inverse(B, blocks[0])
+    return _matmul(inverse, v), sound & also_sound
+
+
+def _checked_inverse(blocks: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Inverses of positive definite blocks, whose rounding errors scale with `sources`."""
+    size = sources.diagonal(0, -2, -1).max(axis=-1, keepdims=True)
+    blocks = blocks + 1e-15 * size[..., None] * np.eye(blocks.shape[-1])  # never exactly singular
+    inverse = 1 / blocks if blocks.shape[-1] == 1 else np.linalg.inv(blocks)
+    condition = inverse.diagonal(0, -2, -1) * size
+    return inverse, ((condition > 0) & (condition < _WORST_CONDITION)).all(axis=(1, 2))
+
+
+def _matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return left * right if left.shape[-1] == 1 else left @ right  # matmul crawls on 1 x 1 blocks
+
+
+def _is_symmetric(K: Array, tolerance: float) -> bool:
+    limit = tolerance * max(float(K.max()), -float(K.min()))
+    return all(float(abs(K[span] - K[:, span].T).max()) <= limit for span in spans(len(K), 128))

@@ -1,0 +1,133 @@
+"""Prediction intervals from any model's out-of-sample residuals.
+
+A small ridge regression learns the residuals' log size from the prediction and from whatever
+features the caller has. Residuals divided by that size then give each tail its own quantile, as
+in normalised conformal prediction, separately for low and high predictions if there are enough.
+"""
+
+import warnings
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+_LEVELS = expit(np.linspace(-9, 9, 257))  # at which quantiles are kept: denser in the tails
+_RIDGE_PENALTIES = 10.0 ** np.arange(-6, 3)  # for standardised features and unit total weight
+_ROWS_PER_KNOT, _MOST_KNOTS = 25, 10
+_ROWS_PER_BAND, _MOST_BANDS = 500, 6
+
+
+class _Spread(NamedTuple):
+    """One target's residuals: their local size, and their quantiles in units of it."""
+
+    knots: np.ndarray  # predictions between which the log size is linear
+    coef: np.ndarray
+    intercept: float
+    limits: np.ndarray  # of the log size, as seen in training
+    bands: np.ndarray  # each band's middle prediction
+    quantiles: np.ndarray  # (bands, levels)
+
+    def bounds(self, features: np.ndarray, predictions: np.ndarray, tail: float) -> np.ndarray:
+        log_size = _design(features, predictions, self.knots) @ self.coef + self.intercept
+        size = np.exp(np.clip(log_size, *self.limits))
+        by_band = np.array([np.interp([tail, 1 - tail], _LEVELS, row) for row in self.quantiles])
+        offsets = [np.interp(predictions, self.bands, side) for side in by_band.T]
+        return (predictions + size * np.array(offsets)).T
+
+
+class Intervals(NamedTuple):
+    """Valid as far as new rows resemble those that gave the residuals."""
+
+    spreads: list[_Spread]
+    rows_per_band: float
+
+    def bounds(self, features: np.ndarray, predictions: np.ndarray, coverage: float) -> np.ndarray:
+        """Lower and upper bounds (rows, targets, 2) around predictions (rows, targets)."""
+        if not isinstance(coverage, Real) or not 0 < coverage < 1:
+            raise ValueError(f"coverage must lie strictly between 0 and 1, got {coverage!r}.")
+        tail = (1 - coverage) / 2
+        if tail * (self.rows_per_band + 1) < 1 - 1e-9:
+            warnings.warn(
+                f"{self.rows_per_band:.0f} residuals are too few for coverage={coverage}: the "
+                "bounds are the most extreme ones seen, and will cover less.",
+                stacklevel=3,
+            )
+        pairs = zip(self.spreads, predictions.T, strict=True)
+        return np.stack([spread.bounds(features, column, tail) for spread, column in pairs], axis=1)
+
+
+def fit_intervals(
+    features: np.ndarray,
+    predictions: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> Intervals:
+    """From out-of-sample predictions and residuals (rows, targets), in O(rows features^2).
+
+    `features` (rows, a few dozen) is anything that the noise level may depend on, at any scale.
+    """
+    shares = np.ones(len(residuals)) if weights is None else weights
+    shares = shares / shares.sum()
+    count = float(1 / (shares @ shares))  # of equally weighted rows that would tell as much
+    bands = int(np.clip(count // _ROWS_PER_BAND, 1, _MOST_BANDS))
+    columns = zip(predictions.T, residuals.T, strict=True)
+    spreads = [_fit_spread(features, *pair, shares, count, bands) for pair in columns]
+    return Intervals(spreads, count / bands)
+
+
+def _fit_spread(
+    features: np.ndarray,
+    predictions: np.ndarray,
+    residuals: np.ndarray,
+    shares: np.ndarray,
+    count: float,
+    bands: int,
+) -> _Spread:
+    order = np.argsort(predictions)
+    ranks = np.cumsum(shares[order]) - shares[order] / 2
+    places = np.linspace(0.01, 0.99, int(np.clip(count // _ROWS_PER_KNOT, 2, _MOST_KNOTS)))
+    knots = np.unique(np.interp(places, ranks, predictions[order]))
+    sizes = abs(residuals)
+    smallest = 0.1 * (np.median(sizes) or sizes.mean() or 1.0)  # keeps the logarithm tame
+    design = _design(features, predictions, knots)
+    coef, intercept, left_out = _ridge(design, np.log(sizes + smallest), shares)
+    fitted = design @ coef + intercept
+    limits = np.array([fitted.min(), fitted.max()])
+    scores = residuals / np.exp(np.clip(left_out, *limits))
+    members = np.split(order, np.searchsorted(ranks, np.arange(1, bands) / bands))
+    middles = np.interp((np.arange(bands) + 0.5) / bands, ranks, predictions[order])
+    quantiles = [_conformal_quantiles(scores[rows], shares[rows]) for rows in members]
+    return _Spread(knots, coef, intercept, limits, middles, np.array(quantiles))
+
+
+def _design(features: np.ndarray, predictions: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    return np.hstack([features, np.clip(predictions[:, None], knots[:-1], knots[1:])])
+
+
+def _ridge(
+    design: np.ndarray, y: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """(coef, intercept, leave-one-out predictions) at the best of a few penalties."""
+    means, level = shares @ design, shares @ y
+    design = design - means
+    scales = np.sqrt(shares @ design**2)
+    scales[scales <= 1e-10 * abs(means)] = np.inf  # a constant column
+    design /= scales
+    spectrum, vectors = np.linalg.eigh((design.T * shares) @ design)
+    rotated = design @ vectors
+    filters = 1 / (spectrum.clip(0)[:, None] + _RIDGE_PENALTIES)
+    coefs = filters * ((shares * (y - level)) @ rotated)[:, None]
+    leverages = shares[:, None] * (rotated**2 @ filters + 1)
+    errors = ((y - level)[:, None] - rotated @ coefs) / np.maximum(1 - leverages, 1e-9)
+    best = np.argmin(shares @ errors**2)
+    coef = vectors @ coefs[:, best] / scales
+    return coef, float(level - means @ coef), y - errors[:, best]
+
+
+def _conformal_quantiles(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of n scores, the i-th lowest exceeds a new one with probability i / (n + 1)."""
+    order = np.argsort(scores)
+    shares = weights[order] / weights.sum()
+    new = shares @ shares  # the share that a new row would have
+    return np.interp(_LEVELS, (np.cumsum(shares) - shares / 2 + new / 2) / (1 + new), scores[order])

@@ -1,0 +1,95 @@
+"""Matrix routines that the array API lacks, for float64 arrays and tensors.
+
+On the host a symmetric matrix is C-ordered and LAPACK gets its transpose, so what LAPACK calls
+the lower triangle is the upper one here.
+"""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from scipy.linalg import blas, lapack
+
+from ..arrays import Array, is_tensor, namespace, spans
+
+_MIRROR_TILE = 128
+
+
+@cache
+def _dsyrk() -> Any:
+    # scipy.linalg.blas.dsyrk holds the GIL, and NumPy's product cannot add in place.
+    address = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(address)
+
+
+def add_gram(total: Array, rows: Array) -> None:
+    """total += rows' rows, in the upper triangle only: call `mirror` after the last addition."""
+    if is_tensor(total):
+        total.addmm_(rows.T, rows)
+        return
+    rows = np.ascontiguousarray(rows, dtype=np.float64)
+    count, width = (ctypes.byref(ctypes.c_int(size)) for size in rows.shape)
+    one = ctypes.byref(ctypes.c_double(1))
+    _dsyrk()(b"L", b"N", width, count, one, rows.ctypes.data, width, one, total.ctypes.data, width)
+
+
+def times(matrix: Array, columns: Array) -> Array:
+    """matrix @ columns, for a large matrix and few columns, between calls of LAPACK.
+
+    NumPy and SciPy each have a BLAS, and the idle threads of one slow the other for a while.
+    """
+    if is_tensor(matrix):
+        return matrix @ columns
+    flipped = matrix.flags.c_contiguous
+    stored = matrix.T if flipped else matrix
+    if columns.shape[1] > 3:
+        return blas.dgemm(1, stored, columns, trans_a=flipped)
+    # gemm would spend longer packing the matrix than these take.
+    return np.stack([blas.dgemv(1, stored, x, trans=flipped) for x in columns.T], axis=1)
+
+
+def mirror(matrix: Array) -> Array:
+    """Copy the upper triangle onto the lower one, in place. Tensors always hold both."""
+    if not is_tensor(matrix):
+        for span in spans(len(matrix), _MIRROR_TILE):
+            matrix[span.stop :, span] = matrix[span, span.stop :].T
+            corner = matrix[span, span]
+            np.copyto(corner, corner.T, where=np.tri(len(corner), k=-1, dtype=bool))
+    return matrix
+
+
+def add_to_diagonal(matrix: Array, shift: float) -> Array:
+    """matrix += shift I, in place."""
+    diagonal = matrix.diagonal() if is_tensor(matrix) else np.einsum("ii->i", matrix)
+    diagonal += shift
+    return matrix
+
+
+def shifted(matrix: Array, shift: float) -> Array:
+    """matrix + shift I, as a new C-ordered matrix."""
+    return add_to_diagonal(matrix.clone() if is_tensor(matrix) else matrix.copy(), shift)
+
+
+class Cholesky:
+    """The factor of a matrix that it may overwrite. LinAlgError unless positive definite."""
+
+    def __init__(self, matrix: Array) -> None:
+        if is_tensor(matrix):
+            self.lower, failed = namespace(matrix).linalg.cholesky_ex(matrix)
+        else:
+            self.lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+
+    def solve(self, right: Array) -> Array:
+        if is_tensor(right):
+            return right.cholesky_solve(self.lower)
+        return lapack.dpotrs(self.lower, right, lower=True)[0]
+
+    def into_inverse(self) -> Array:
+        """The matrix's inverse, which takes the factor's place in memory."""
+        if is_tensor(self.lower):
+            return self.lower.cholesky_inverse()
+        return mirror(lapack.dpotri(self.lower, lower=True, overwrite_c=True)[0].T)

@@ -1,0 +1,112 @@
+"""Bounded subsets of rows that do not depend on how the rows were split into batches."""
+
+import hashlib
+import pickle
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, placed_like, spans, stack_rows, to_host
+
+_CHUNK_VALUES = 2**15
+
+
+def row_hashes(X: Array, seed: int) -> np.ndarray:
+    """A well-mixed uint64 for each row's values, the same for dense, sparse and tensor rows."""
+    if sparse.issparse(X):
+        terms = _value_hashes(X.data, _column_keys(X.indices.astype(np.uint64)))
+        totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
+        sums = np.diff(totals[X.indptr])
+    elif isinstance(X, np.ndarray) and X.dtype == object:
+        digests = (hashlib.blake2b(pickle.dumps(row), digest_size=8).digest() for row in X)
+        sums = np.frombuffer(b"".join(digests), np.uint64)
+    else:
+        keys = _column_keys(np.arange(X.shape[1], dtype=np.uint64))
+        chunks = (to_host(X[span]) for span in spans(len(X), _CHUNK_VALUES / X.shape[1]))
+        sums = np.concatenate([np.einsum("ij->i", _value_hashes(rows, keys)) for rows in chunks])
+    return _mixed(sums + _column_keys(np.array([seed], np.uint64)))
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser, in place."""
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> shift
+        bits *= factor
+    bits ^= bits >> 31
+    return bits
+
+
+def _column_keys(columns: np.ndarray) -> np.ndarray:
+    return _mixed(columns + 1) | 1
+
+
+def _value_hashes(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Zero for a zero of either sign, so that sparse rows can skip theirs."""
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+    bits ^= bits >> 32
+    bits *= keys
+    bits ^= bits >> 29
+    bits *= keys
+    return bits
+
+
+def distinct_rows(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first occurs, in order, and each row's position among those."""
+    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[inverse]
+
+
+def lowest_distinct(keys: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` lowest distinct keys. For hashes, that is a uniform sample."""
+    if len(keys) > 4 * count:  # unless most rows repeat, this spares sorting them all
+        low = np.flatnonzero(keys <= np.partition(keys, 4 * count)[4 * count])
+        first = np.unique(keys[low], return_index=True)[1]
+        if len(first) >= count:
+            return low[first[:count]]
+    return np.unique(keys, return_index=True)[1][:count]
+
+
+class RowSample(NamedTuple):
+    """The rows whose priority, weight / draw, exceeds `threshold` (priority sampling).
+
+    Draws are uniform on (0, 1]. Sums weighted by `scaled_weights` are unbiased for the sums over
+    all the rows seen, and a threshold of zero means that none has been dropped.
+    """
+
+    X: Array
+    y: np.ndarray
+    weights: np.ndarray
+    draws: np.ndarray
+    threshold: float = 0.0
+
+    @classmethod
+    def of(cls, X: Array, y: np.ndarray, weights: np.ndarray, seed: list[int]) -> "RowSample":
+        """All the rows, not copied."""
+        return cls(X, y, weights, 1 - np.random.default_rng(seed).random(len(weights)))
+
+    @property
+    def scaled_weights(self) -> np.ndarray:
+        return np.maximum(self.weights, self.threshold)
+
+    def at_most(self, count: int) -> "RowSample":
+        """A copy of the rows of highest priority, in their order, without any of weight zero."""
+        priorities = self.weights / self.draws
+        cut = np.partition(priorities, -count - 1)[-count - 1] if len(priorities) > count else 0.0
+        kept = self.take(np.flatnonzero(priorities > cut))
+        return kept._replace(threshold=max(self.threshold, float(cut)))
+
+    def take(self, rows: np.ndarray) -> "RowSample":
+        X = self.X[placed_like(rows, self.X)]
+        return RowSample(X, self.y[rows], self.weights[rows], self.draws[rows], self.threshold)
+
+    def faded(self, factor: float) -> "RowSample":
+        return self._replace(weights=self.weights * factor, threshold=self.threshold * factor)
+
+
+def merge_samples(samples: list[RowSample], count: int) -> RowSample:
+    """The sample of the union, from samples of at least the same size."""
+    *fields, thresholds = zip(*samples, strict=True)
+    X, y, weights, draws = map(stack_rows, fields)
+    return RowSample(X, y, weights, draws, max(thresholds)).at_most(count)
