@@ -80,8 +80,8 @@ def prepared(folder: Path, case: Case):
     y = (y - y.mean()) / y.std() if "SVR" in case.model else np.unique(y, return_inverse=True)[1]
     if sparse.issparse(X):
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    else:
-        X = X[: int(case.train_size) + 20_000] if case.data == "fashion-mnist" else X
+    elif case.data == "fashion-mnist":
+        X, y = X[:15_000], y[:15_000]
     X_train, X_test, y_train, y_test = split(
         X, y, case.train_size, standardise=case.form == "standardised"
     )

@@ -30,8 +30,8 @@ def values(model, rows):
 
 
 @parametrize_with_checks(
-    [askey.NuSVC(nu=0.3), askey.SVC(kernel="aw2-gaussian"), askey.KreinSVC(K.Gaussian() - 0.1)]
-    + [getattr(askey, name)() for name in NAMES if name != "NuSVC"],
+    [getattr(askey, name)() for name in NAMES]
+    + [askey.SVC(kernel="aw2-gaussian"), askey.KreinSVC(K.Gaussian() - 0.1)],
     expected_failed_checks=lambda estimator: (
         {"check_class_weight_classifiers": "class weights of 1000 and 0.0001 make nu infeasible"}
         if isinstance(estimator, askey.NuSVC)
@@ -41,6 +41,8 @@ def values(model, rows):
 def test_estimator_checks(estimator, check):
     if "sample_weight_equivalence" in repr(check):  # it compares at 1e-7
         estimator = clone(estimator).set_params(tol=1e-12)
+        if isinstance(estimator, askey.NuSVC):
+            estimator.set_params(nu=0.3)  # the check's classes are too uneven for 0.5
     check(estimator)
 
 

@@ -20,24 +20,30 @@ from ._base import KernelModel
 
 DEFAULT_CACHE_MEGABYTES = 512
 
-_POSITIVE = ("a positive finite number", lambda x: isinstance(x, Real) and x > 0 and isfinite(x))
+_POSITIVE = (
+    "a positive finite number",
+    lambda x: isinstance(x, Real) and float(x) > 0 and isfinite(x),
+)
 _NOT_NEGATIVE = ("a finite number of at least 0", lambda x: x == 0 or _POSITIVE[1](x))
 _BOOLEAN = ("True or False", lambda x: isinstance(x, Integral | np.bool_) and x in (0, 1))
 _RULES: dict[str, tuple[str, Any]] = {
-    "C": ("a positive number", lambda x: isinstance(x, Real) and x > 0),
+    "C": ("a positive number", lambda x: isinstance(x, Real) and float(x) > 0),
     "nu": ("a number in (0, 1]", lambda x: _POSITIVE[1](x) and x <= 1),
     "epsilon": _NOT_NEGATIVE,
     "tol": _POSITIVE,
     "cache_size": _POSITIVE,
     "shrinking": _BOOLEAN,
     "break_ties": _BOOLEAN,
-    "max_iter": ("a whole number of at least -1", lambda x: isinstance(x, Integral) and x >= -1),
+    "max_iter": (
+        "a whole number of at least -1",
+        lambda x: isinstance(x, Integral) and int(x) >= -1,
+    ),
     "decision_function_shape": ("'ovr' or 'ovo'", lambda x: x in ("ovr", "ovo")),
     "gamma": (
         "'scale', 'auto' or a number of at least 0",
         lambda x: x in ("scale", "auto") or _NOT_NEGATIVE[1](x),
     ),
-    "degree": ("a whole number of at least 0", lambda x: isinstance(x, Integral) and x >= 0),
+    "degree": ("a whole number of at least 0", lambda x: isinstance(x, Integral) and int(x) >= 0),
     "coef0": ("a finite number", lambda x: isinstance(x, Real) and isfinite(x)),
 }
 _LARGEST_BOUND = 1e30  # stands for C = infinity, so that a step along a flat direction ends
@@ -150,7 +156,7 @@ class SupportVectorModel(KernelModel):
             reason = "float64 or the work limit can take it no further"
             if self.max_iter in iterations:
                 reason = f"max_iter={self.max_iter}"
-            remedy = "lower C" if hasattr(self, "C") else "change nu"
+            remedy = "lower C" if hasattr(self, "C") else "raise nu"
             warnings.warn(
                 f"Solver terminated early ({reason}). The KKT gap is {gap:.3g} against "
                 f"tol={self.tol:g}. Consider scaling the features (StandardScaler), or {remedy}.",

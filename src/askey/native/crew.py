@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numba import carray
 
-from .jit import address_of, compiled, inlined
+from .jit import address_of, compiled, inlined, whole
 from .memory import (
     atomic_add,
     atomic_exchange,
@@ -42,7 +42,7 @@ def new_board(matrix: Operands, threads: int) -> np.ndarray:
     """A board for a square matrix, which the caller must keep alive while it is in use."""
     program, _, right = matrix
     board = np.zeros(_SIZE, np.int64)
-    function = _chunk_function(right.dtype.type, stored=not len(program))
+    function = _chunk_function(right.dtype, stored=not len(program))
     where = [array.__array_interface__["data"][0] for array in matrix]
     board[_FUNCTION:] = function, threads, where[0], len(program), *where[1:], *right.shape
     return board
@@ -53,7 +53,9 @@ def dismiss(board: np.ndarray) -> None:
 
 
 @cache
-def _chunk_function(dtype: type, stored: bool) -> int:
+def _chunk_function(precision: np.dtype, stored: bool) -> int:
+    dtype: Any = precision.type
+
     def chunk(address: Any, start: int) -> int:
         board = carray(address, _SIZE)
         count, width = min(board[_CHUNK], board[_N_ROWS] - start), board[_N_COLUMNS]
@@ -67,7 +69,7 @@ def _chunk_function(dtype: type, stored: bool) -> int:
         if not board[_COEF]:
             block = carray(pointer(board[_OUT]), (width, width), dtype)
             if stored:
-                gather_block(right, rows, columns, block[start:], np.int64(0))
+                gather_block(right, rows, columns, block[start:], whole(0))
                 return 1
             return fill_block(matrix, columns, rows, block, start)
         coef = carray(pointer(board[_COEF]), width, np.float64)

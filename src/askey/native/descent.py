@@ -3,18 +3,17 @@
 A round keeps the rows that can still violate, cuts their gap, and then brings the rows that it
 left behind up to date in one product.
 
-`descend` is written once and runs in two ways. Compiled, on a crew's board, it has no interpreter in
-the loop. As plain Python it takes any object with the methods of `Host`, which brings caches,
+`descend` is written once and runs in two ways. Compiled, on a crew's board, it has no interpreter
+in the loop. As plain Python it takes any object with the methods of `Host`, which brings caches,
 callables, tensors and progress reports, and lets Ctrl-C through.
 """
 
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 
 from .crew import lead
-from .jit import OPTIONS, compiled
+from .jit import compiled, overload, whole
 from .subproblem import SMO_NANOSECONDS, improve
 from .working_set import PADDING, State, activate, assemble, mark_contenders, survey
 
@@ -52,12 +51,12 @@ def _report(host: Host, gap: float, active: int, iterations: int) -> None:
     host.report(gap, active, iterations)
 
 
-@overload(_evaluate, jit_options=OPTIONS, strict=False)
+@overload(_evaluate)
 def _evaluate_by_crew(host: Any, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> Any:
     return lead
 
 
-@overload(_report, jit_options=OPTIONS, strict=False)
+@overload(_report)
 def _report_nothing(host: Any, gap: Any, active: Any, iterations: Any) -> Any:
     return lambda host, gap, active, iterations: None
 
@@ -122,7 +121,7 @@ def descend(host: Any, room: Any, state: State, limits: Limits) -> tuple[int, fl
         depth[row] = 0
     before, goals = np.empty((_DEEPEST, len(state.beta))), np.empty(_DEEPEST + 1)
     ends, change, no_block = np.empty(2 * state.n_groups), np.empty(n), room[:0].reshape((0, 0))
-    level = iterations = passes = free = np.int64(0)
+    level = iterations = passes = free = whole(0)
     for v in range(len(state.beta)):
         free += state.lower[v] < state.beta[v] < state.upper[v]
     active = activate(state, depth, level)
@@ -154,25 +153,23 @@ def descend(host: Any, room: Any, state: State, limits: Limits) -> tuple[int, fl
             active = activate(state, depth, level)
             continue
 
-        if limits.shrinking and level < _DEEPEST and len(rows) > _SMALLEST_SHRUNK:
-            if mark_contenders(active, ends, 0.0, marks) < _SHRINK_BELOW * len(rows):
-                _enter_round(state, rows, marks, depth, before[level])
-                level += 1
-                goals[level] = max(goal, gap * _ROUND_REDUCTION)
-                active = activate(state, depth, level)
-                continue
+        may_shrink = limits.shrinking and level < _DEEPEST and len(rows) > _SMALLEST_SHRUNK
+        if may_shrink and mark_contenders(active, ends, 0.0, marks) < _SHRINK_BELOW * len(rows):
+            _enter_round(state, rows, marks, depth, before[level])
+            level += 1
+            goals[level] = max(goal, gap * _ROUND_REDUCTION)
+            active = activate(state, depth, level)
+            continue
 
         variables, block_rows = assemble(state, active, picks, variables, size)
         K = room[: len(block_rows) ** 2].reshape((len(block_rows), len(block_rows)))
         if not _evaluate(host, block_rows, block_rows, change, change, K):
             status = NOT_FINITE
             continue
-        whole = len(variables) * n == len(rows) * len(state.beta)
-        block_tol = max(0.9 * goal, gap * (1e-3 if whole else _BLOCK_REDUCTION))
+        complete = len(variables) * n == len(rows) * len(state.beta)
+        block_tol = max(0.9 * goal, gap * (1e-3 if complete else _BLOCK_REDUCTION))
         # Giving up on float32 doubles the cost of every later pass, so it has to be worth that.
-        patience = (
-            int(2 * len(rows) * limits.entry_cost / SMO_NANOSECONDS) if single else np.int64(0)
-        )
+        patience = int(2 * len(rows) * limits.entry_cost / SMO_NANOSECONDS) if single else whole(0)
         move = improve(
             state, active, variables, K, ends, block_tol, limits.iterations - iterations, patience
         )

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -12,8 +12,8 @@ from numba import extending
 
 # Numba notices edits only in a function's own file, and everything compiled uses this folder.
 _EDITION = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTERNAL: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 _C_FUNCTIONS: list[Any] = []  # their code must outlive their addresses
 
 
@@ -27,7 +27,7 @@ def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile an entry point, which Python code calls."""
-    return _cached(partial(numba.njit, **OPTIONS), function)
+    return _cached(partial(numba.njit, **_OPTIONS), function)
 
 
 def address_of(function: Callable[..., Any], signature: str) -> int:
@@ -42,6 +42,8 @@ subroutine: Any = numba.njit(**_INTERNAL)
 inlined: Any = numba.njit(forceinline=True, **_INTERNAL)
 reduction: Any = numba.njit(fastmath={"reassoc", "contract"}, **_INTERNAL)
 intrinsic: Any = extending.intrinsic
+overload: Any = partial(extending.overload, jit_options=cast(Any, _OPTIONS), strict=False)
+whole: Any = np.int64  # a literal integer argument would compile its callee once more
 
 
 def writable(array: Any, dtype: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import inlined, reduction, subroutine
+from .jit import inlined, reduction, subroutine, whole
 from .lanes import filled, lane_count, load, store
 from .smo import Block
 
@@ -98,7 +98,7 @@ def pivot(block: Block, tol: float, most: int) -> int:
         if lower[i] < beta[i] < upper[i]:
             anchors[group[i]] = i
 
-    count = np.int64(0)
+    count = whole(0)
     for iteration in range(most):
         e = _entering(block, anchors, is_basic, tol)
         if e == _NONE:
@@ -157,7 +157,7 @@ def _replace_anchor(
     for k in range(count, -1, -1):
         if block.group[basis[k]] == g:
             anchors[g] = basis[k]
-    kept = np.int64(0)
+    kept = whole(0)
     for k in range(count):
         i = basis[k]
         curvature = _border(block, anchors, basis, kept, Lt, i, row)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import inlined, subroutine
+from .jit import inlined, subroutine, whole
 from .lanes import best_tag, filled, lane_count, load, maximum, store, tag
 from .memory import aligned
 
@@ -54,10 +54,10 @@ def smo(block: Block, tol: float, most: int) -> int:
         flat = max(flat, 1e-18 * abs(K[i, i]))
     nothing = tag(filled(K, 2 * _BARRED), 0)
 
-    i = j = np.int64(0)
+    i = j = whole(0)
     step = 0.0
     for iteration in range(most):
-        row_i, row_j, gap, masks = i * size, j * size, -np.inf, np.int64(0)
+        row_i, row_j, gap, masks = i * size, j * size, -np.inf, whole(0)
         for first in range(0, n_groups * size, size):
             highest = lowest = nothing
             for k in range(0, size, lanes):

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from .jit import compiled
+from .jit import compiled, whole
 from .lanes import element
 
 
@@ -31,7 +29,7 @@ def gather_product(stored: Any, rows: Any, columns: Any, coef: Any, out: Any) ->
         s1, c1 = width * columns[min(j + 1, last)], coef[j + 1] if j + 1 <= last else 0.0
         s2, c2 = width * columns[min(j + 2, last)], coef[j + 2] if j + 2 <= last else 0.0
         s3, c3 = width * columns[min(j + 3, last)], coef[j + 3] if j + 3 <= last else 0.0
-        first = rows[0] if consecutive else np.int64(0)
+        first = rows[0] if consecutive else whole(0)
         for i in range(len(rows)):
             at = first + i if consecutive else element(rows, i)
             sums[i] += (c0 * element(stored, s0 + at) + c1 * element(stored, s1 + at)) + (

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float64
-from numba.extending import overload
 
-from .jit import OPTIONS, compiled
+from .jit import compiled, overload, whole
 from .memory import aligned
 from .pivoting import pivot
 from .smo import Block, smo
@@ -28,7 +27,7 @@ def _pivot_in_float64(block: Block, tol: float, most: int) -> int:
     raise NotImplementedError("for compiled code only")
 
 
-@overload(_pivot_in_float64, jit_options=OPTIONS, strict=False)
+@overload(_pivot_in_float64)
 def _by_precision(block: Any, tol: Any, most: Any) -> Any:
     if block[0].dtype == float64:
         return lambda block, tol, most: pivot(block, tol, most)
@@ -64,7 +63,7 @@ def improve(
         state.diagonal[v % n] = abs(K[k, k])
     block = Block(K, beta, score, lower, upper, group, state.n_groups)
 
-    iterations, free, crawled = np.int64(0), 0, False
+    iterations, free, crawled = whole(0), 0, False
     while iterations < most and not crawled:
         allowed = min(most - iterations, 4 * size)
         taken = smo(block, tol, allowed)

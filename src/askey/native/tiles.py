@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .elementary import exp, log, tanh
-from .jit import compiled, inlined
+from .jit import compiled, inlined, whole
 from .lanes import (
     SQUARE,
     absolute,
@@ -129,13 +129,11 @@ def _tile(program: Any, panel: Any, features: Any, rows: Any, first: int, regist
             for j in range(first, first + _TILE, _GROUP):
                 # A constant code gives each metric a loop of its own.
                 if code == INNER:
-                    _metric(np.int64(INNER), a, b, panel, features, rows, j, registers, out)
+                    _metric(whole(INNER), a, b, panel, features, rows, j, registers, out)
                 elif code == SQUARED_DISTANCE:
-                    _metric(
-                        np.int64(SQUARED_DISTANCE), a, b, panel, features, rows, j, registers, out
-                    )
+                    _metric(whole(SQUARED_DISTANCE), a, b, panel, features, rows, j, registers, out)
                 else:
-                    _metric(np.int64(MANHATTAN), a, b, panel, features, rows, j, registers, out)
+                    _metric(whole(MANHATTAN), a, b, panel, features, rows, j, registers, out)
                 out += _GROUP * lanes
             continue
         a_scale, a_shift = program[line, 3], program[line, 4]

@@ -53,7 +53,7 @@ def fit_pairs(gram: Gram, labels: np.ndarray, solver: PairSolver, settings: Sett
 
     run: Callable = thread_map if together else map
     machines = list(run(fit_pair, pairs(n_classes).T))
-    used = dual_coef.any(0)
+    used = np.count_nonzero(dual_coef, axis=0) > 0
     support = [rows[used[rows]] for rows in members]
     n_support = np.array([len(rows) for rows in support], dtype=np.int32)
     order = np.concatenate(support)

@@ -59,32 +59,37 @@ def nu_classification(
         start[side] = signs[side] * _filled(weights[side], nu * weights.sum() / 2)
     problem = Problem(np.zeros(len(signs)), *_box(signs, weights), start, positive)
 
+    first = solution = solve(gram, problem, settings)
+
     # Scaling by the margin scales the gap too, so a thin margin needs a finer tolerance.
-    tol, iterations = settings.tol, 0
-    while True:
+    tol, iterations = settings.tol, first.iterations
+    while solution.converged and not _resolves_margin(solution, settings.tol):
+        tol = min(tol / 2, max(settings.tol * _margin(solution), tol / 1000))
+        if tol < _FINEST_TOL * settings.tol:
+            break
         left = settings.max_iter - iterations if settings.max_iter >= 0 else -1
+        problem = problem._replace(start=solution.beta, start_output=solution.output)
         solution = solve(gram, problem, replace(settings, tol=tol, max_iter=left))
         iterations += solution.iterations
-        margin = (solution.levels[0] - solution.levels[1]) / 2
-        settled = solution.gap <= 1.5 * settings.tol * margin
-        if settled or not solution.converged or tol < _FINEST_TOL * settings.tol:
-            break
-        tol = min(tol / 2, max(settings.tol * margin, tol / 1000))
-        problem = problem._replace(start=solution.beta, start_output=solution.output)
-    if not margin > 0:
-        if iterations != settings.max_iter:
-            raise ValueError(
-                f"nu={nu:g} leaves no margin between the classes (gap {solution.gap:.3g}), so there "
-                "is no classifier. Raise nu, or scale the features."
-            )
-        margin = 1.0
+    converged = solution.converged and _resolves_margin(solution, settings.tol)
+    # Too small a nu leaves no margin at all, and refining then only magnifies rounding.
+    solution = solution if converged else first
+    margin = max(abs(_margin(solution)), solution.gap * (not converged)) or 1.0
     solution = solution._replace(
         gap=solution.gap / margin,
         iterations=iterations,
-        converged=settled and solution.converged,
+        converged=converged,
         float32_suffices=solution.float32_suffices and margin >= 1,
     )
     return _machine(solution, solution.levels.mean(), margin)
+
+
+def _margin(solution: Solution) -> float:
+    return float(solution.levels[0] - solution.levels[1]) / 2
+
+
+def _resolves_margin(solution: Solution, tol: float) -> bool:
+    return _margin(solution) > 0 and solution.gap <= 1.5 * tol * _margin(solution)
 
 
 def _two_sided(y: np.ndarray, bounds: np.ndarray, epsilon: float) -> Problem:
