@@ -57,6 +57,8 @@ class KernelMatrix(ABC):
             out = self._empty((len(rows), len(columns)), self.dtype)
         elif tuple(out.shape) != (len(rows), len(columns)):
             raise ValueError(f"out has shape {out.shape}, not {(len(rows), len(columns))}.")
+        if not len(rows):
+            return out
         if len(rows) >= len(columns):
             tasks = [(span, slice(0, None)) for span in self._tasks(len(rows), len(columns))]
         else:

@@ -14,16 +14,13 @@ _COPIED_BYTES = 2**26  # a larger part of a stored matrix is indexed in place
 
 
 class StoredMatrix(KernelMatrix):
-    """A symmetric matrix held whole or, with `index`, the part that those rows and columns make.
-
-    `product` also serves if `values` holds only some of the columns, one to a row.
-    """
+    """A symmetric matrix held whole or, with `index`, the part that those rows and columns make."""
 
     entry_cost = 0.3
 
     def __init__(self, values: np.ndarray, index: np.ndarray | None = None) -> None:
         self.values, self.index = np.ascontiguousarray(values), index
-        self.shape = (values.shape[1], len(values)) if index is None else (len(index), len(index))
+        self.shape = (values.shape[1] if index is None else len(index),) * 2
         self.dtype = values.dtype
         if index is None:
             self.operands = Operands(_NO_PROGRAM, self.values, self.values)
@@ -37,7 +34,9 @@ class StoredMatrix(KernelMatrix):
         return indices if self.index is None else self.index[indices]
 
     def _fill_block(self, rows: np.ndarray, columns: np.ndarray, out: Array, corner: int) -> None:
-        gather_block(self.values, self._stored(rows), self._stored(columns), out, corner)
+        columns = self._stored(columns)
+        order = np.argsort(columns)  # reading in order lets the processor prefetch
+        gather_block(self.values, self._stored(rows), columns[order], order + corner, out)
 
     def _prepare_coefficients(self, coef: Array) -> Any:
         return np.array(super()._prepare_coefficients(coef).T, order="C")
@@ -62,6 +61,7 @@ class ColumnCache:
         capacity = min(n, int(memory / (n * matrix.dtype.itemsize)))
         self._matrix = matrix
         self._values = np.empty((capacity, n), matrix.dtype)  # untouched pages cost nothing
+        self._stored = StoredMatrix(self._values)  # symmetric, with a slot in place of a row number
         self._slot = np.full(n, -1)
         self._owner, self._last_use = np.zeros((2, capacity), np.int64)
         self._spent = np.zeros(n, np.int64)
@@ -71,7 +71,7 @@ class ColumnCache:
         slots = self._slot[rows]
         missing = np.flatnonzero(slots < 0)
         if len(missing) < len(rows):
-            gather_block(self._values, np.maximum(slots, 0), columns, out, 0)
+            self._stored.block(np.maximum(slots, 0), columns, out)
         if len(missing):
             out[missing] = self._matrix.block(rows[missing], columns)
 
@@ -82,7 +82,7 @@ class ColumnCache:
         self._admit(np.unique(columns[slots < 0]), len(rows))
         slots = self._slot[columns]
         held = slots >= 0
-        result = StoredMatrix(self._values).product(coef[held], rows, slots[held])
+        result = self._stored.product(coef[held], rows, slots[held])
         if not held.all():
             result += self._matrix.product(coef[~held], rows, columns[~held])
         return result

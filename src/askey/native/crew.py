@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numba import carray
 
-from .jit import address_of, compiled, inlined, whole
+from .jit import address_of, compiled, inlined
 from .memory import (
     atomic_add,
     atomic_exchange,
@@ -69,7 +69,7 @@ def _chunk_function(precision: np.dtype, stored: bool) -> int:
         if not board[_COEF]:
             block = carray(pointer(board[_OUT]), (width, width), dtype)
             if stored:
-                gather_block(right, rows, columns, block[start:], whole(0))
+                gather_block(right, rows, columns, rows[:0], block[start:])
                 return 1
             return fill_block(matrix, columns, rows, block, start)
         coef = carray(pointer(board[_COEF]), width, np.float64)

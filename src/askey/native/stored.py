@@ -2,17 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from .jit import compiled, whole
 from .lanes import element
 
 
 @compiled
-def gather_block(stored: Any, rows: Any, columns: Any, out: Any, corner: int) -> None:
-    """out[:, corner:][i, j] = stored[rows[i], columns[j]]."""
+def gather_block(stored: Any, rows: Any, columns: Any, places: Any, out: Any) -> None:
+    """out[i, places[j]] = stored[rows[i], columns[j]]; empty `places` stand for 0, 1, 2, ..."""
     for i in range(len(rows)):
         start = rows[i] * stored.shape[1]
         for j in range(len(columns)):
-            out[i, corner + j] = element(stored, start + element(columns, j))
+            place = np.uint64(element(places, j) if len(places) else j)
+            out[i, place] = element(stored, start + element(columns, j))
 
 
 @compiled
