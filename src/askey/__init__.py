@@ -16,9 +16,10 @@ _HOMES = {
     "CoefficientRegressor": "models.coefficient",
     "CoefficientClassifier": "models.coefficient",
     "KernelRidgeCV": "models.kernel_ridge",
+    "KernelSearchCV": "selection.search",
     "inspect_kernel": "inspection",
 }
-_MODULES = ("kernels", "polynomials")
+_MODULES = ("datasets", "theory", "kernels", "polynomials")
 
 __all__ = [*_HOMES, *_MODULES]
 
