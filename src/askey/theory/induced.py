@@ -1,7 +1,7 @@
 """The induced kernel K~, its integral operator L, and targets in the range of L^r."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -44,8 +44,8 @@ class InducedKernel:
         self.n_nodes = nodes_per_axis(process.n_features, n_nodes)
         self.rule = gauss_rule(process.limit, process.n_features, self.n_nodes)
         self.kernel = kernel.fit(*self.rule)
-        _, self._roots, self._directions = self._decompose(self.rule)
-        self.eigenvalues = self._roots**2
+        self._spectrum = self._decompose(self.rule)
+        self.eigenvalues = self._spectrum[1] ** 2
 
     def __call__(self, X: Any, Z: Any = None) -> np.ndarray:
         features = self.features(X)
@@ -55,11 +55,11 @@ class InducedKernel:
         """(rows, nodes). A function features(x) @ beta has a norm of at most |beta| under K~."""
         return self.kernel(X, self.rule.nodes) * np.sqrt(self.rule.weights)
 
-    def regularized(self, law: Rule, values: np.ndarray, lam: float) -> np.ndarray:
-        """The beta of (lam I + L_law)^-1 L_law f, where f has `values` at the law's nodes."""
-        lam = checked_number("lam", lam, above=0)
-        left, roots, directions = self._decompose(law)
-        return (roots / (roots**2 + lam) * ((np.sqrt(law.weights) * values) @ left)) @ directions
+    def path(self, law: Rule, values: np.ndarray) -> "RegularizationPath":
+        """(lam I + L_law)^-1 L_law f for every lam, where f has `values` at the law's nodes."""
+        left, roots, directions = self._spectrum if law is self.rule else self._decompose(law)
+        modes = self.features(self.rule.nodes) @ directions.T
+        return RegularizationPath(roots, (np.sqrt(law.weights) * values) @ left, modes)
 
     def target(self, r: float, n_terms: int = 64) -> "RegularTarget":
         """f = L^r g, of norm 1, where g's i-th coefficient in L's eigenbasis goes like 1 / i.
@@ -69,11 +69,12 @@ class InducedKernel:
         """
         if checked_number("r", r) < 1 / 2:
             raise ValueError(f"r must be at least 1/2, for f to lie in K~'s space; got {r!r}.")
-        resolved = self._roots > self._roots[0] * len(self._roots) * np.finfo(float).eps
+        _, roots, directions = self._spectrum
+        resolved = roots > roots[0] * len(roots) * np.finfo(float).eps
         count = min(checked_count("n_terms", n_terms), int(resolved.sum()))
         if count == 0:
             raise ValueError("The kernel is zero under rho, so no target can be built from it.")
-        roots, directions = self._roots[:count], self._directions[:count]
+        roots, directions = roots[:count], directions[:count]
         # LAPACK leaves each direction's sign open; this ties it to the first sizeable entry.
         sizes = np.abs(directions)
         first = (sizes > sizes.max(axis=1, keepdims=True) / 2).argmax(axis=1)
@@ -85,6 +86,19 @@ class InducedKernel:
     def _decompose(self, law: Rule) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         weighted = np.sqrt(law.weights)[:, None] * self.features(law.nodes)
         return linalg.svd(weighted, full_matrices=False)
+
+
+class RegularizationPath(NamedTuple):
+    """A function in the eigenbasis of L_law."""
+
+    roots: np.ndarray  # of the eigenvalues
+    coordinates: np.ndarray
+    modes: np.ndarray  # the eigenfunctions at rho's nodes, each of norm 1 under K~
+
+    def at(self, lam: float) -> np.ndarray:
+        """The regularized function at rho's nodes."""
+        lam = checked_number("lam", lam, above=0)
+        return self.modes @ (self.roots / (self.roots**2 + lam) * self.coordinates)
 
 
 @dataclass(frozen=True, eq=False)

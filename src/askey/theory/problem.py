@@ -11,8 +11,8 @@ from ..kernels import Frozen
 from ..kernels.base import checked_number
 from ..models.coefficient import CoefficientRegressor
 from .bounds import Constants, ErrorParts, best_theta
-from .induced import InducedKernel, RegularTarget
-from .quadrature import Rule, gauss_rule, product_grid
+from .induced import InducedKernel, RegularizationPath, RegularTarget
+from .quadrature import gauss_rule, product_grid
 
 
 class Problem:
@@ -45,6 +45,8 @@ class Problem:
         self._rho = self.induced.rule
         self._nu = gauss_rule(self.process.start, self.process.n_features, self.induced.n_nodes)
         self._truth = self.process.noiseless(self._rho.nodes)
+        self._settled = self.induced.path(self._rho, self._truth)
+        self._latest = 0.0, self._settled
 
     def fit(
         self, T: int, lam: float | str, *, theta: float | None = None, random_state: Any = None
@@ -63,7 +65,7 @@ class Problem:
     def errors(self, model: Any, T: int) -> ErrorParts:
         """The error of a model that `fit` gave for T rows, and its three parts."""
         fitted, norm = model.predict(self._rho.nodes), self._rho.norm
-        drifted, settled = self._regularized(model.lam_, T), self._regularized(model.lam_)
+        drifted, settled = self._drifted(T).at(model.lam_), self._settled.at(model.lam_)
         return ErrorParts(
             sample=norm(fitted - drifted),
             measure=norm(drifted - settled),
@@ -73,11 +75,11 @@ class Problem:
 
     def measure_error(self, T: int, lam: float) -> float:
         """|f_(lam, rho_bar) - f_(lam, rho)|. No sample enters it, so any T is cheap."""
-        return self._rho.norm(self._regularized(lam, T) - self._regularized(lam))
+        return self._rho.norm(self._drifted(T).at(lam) - self._settled.at(lam))
 
     def regularization_error(self, lam: float) -> float:
         """|f_(lam, rho) - f_rho|."""
-        return self._rho.norm(self._regularized(lam) - self._truth)
+        return self._rho.norm(self._settled.at(lam) - self._truth)
 
     def constants(self, s: float = 1.0) -> Constants:
         """The theorem's constants for the Hoelder exponent s, with 0 <= s <= 1.
@@ -112,14 +114,13 @@ class Problem:
         assert isinstance(self.process.target, RegularTarget)
         return self.process.target
 
-    def _regularized(self, lam: float, T: int | None = None) -> np.ndarray:
-        """f_(lam, rho_bar) for T rows, or else f_(lam, rho), at rho's nodes."""
-        law = self._mixed(0 if T is None else self.process.mean_marginal(T).share)
-        beta = self.induced.regularized(law, self.process.noiseless(law.nodes), lam)
-        return self.induced.features(self._rho.nodes) @ beta
-
-    def _mixed(self, share: float) -> Rule:
-        return self._rho.mixed(self._nu, share)
+    def _drifted(self, T: int) -> RegularizationPath:
+        """The path under rho_bar. The latest is kept, since studies repeat one T many times."""
+        share, latest = self.process.mean_marginal(T).share, self._latest
+        if share != latest[0]:
+            law = self._rho.mixed(self._nu, share)
+            latest = self._latest = share, self.induced.path(law, self.process.noiseless(law.nodes))
+        return latest[1]
 
     def _moment_bound(self) -> float:
         """The root of the greatest E y_t^2, which is monotone in t and so is found at an end."""
@@ -129,5 +130,5 @@ class Problem:
             raise ValueError(
                 f"The bounds need a finite variance: tail={process.tail} must exceed 2."
             )
-        ends = (self._mixed(process.drift), self._rho)
+        ends = (self._rho.mixed(self._nu, process.drift), self._rho)
         return float(np.hypot(max(law.norm(process.noiseless(law.nodes)) for law in ends), noise))
