@@ -43,6 +43,14 @@ def to_dense(array: Array) -> Array:
     return array.toarray() if sparse.issparse(array) else array
 
 
+def dense_if_better(X: Array) -> Array:
+    """Sparse rows as dense ones, if they are so narrow or so full that dense tiles are faster."""
+    if not sparse.issparse(X):
+        return X
+    values = X.shape[0] * X.shape[1]
+    return X.toarray() if X.nnz * 10 >= values or (X.shape[1] <= 512 and values <= 2**27) else X
+
+
 def placed_like(array: Array, model: Array, dtype: Any = None) -> Array:
     """`array` in the library and on the device of `model`, as a NumPy `dtype` if one is given."""
     if not is_tensor(model):

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -85,8 +86,29 @@ def thread_count() -> int:
     return max(1, min([_cores(), *blas, *(lib.num_threads for lib in _libraries("openmp"))]))
 
 
+class DeadlineError(Exception):
+    """Work inside `deadline` ran out of time."""
+
+
+@contextmanager
+def deadline(moment: float) -> Iterator[None]:
+    """Make long work, on this thread or its `thread_map`s, give up at this `time.monotonic`."""
+    outer = _deadline()
+    _task.deadline = min(moment, outer)
+    try:
+        yield
+    finally:
+        _task.deadline = outer
+
+
+def _deadline() -> float:
+    return getattr(_task, "deadline", float("inf"))
+
+
 def raise_if_cancelled() -> None:
-    """Let a long task give up once another task of its `thread_map` has failed."""
+    """Let a long task give up: past its deadline, or once another of its `thread_map` failed."""
+    if time.monotonic() > _deadline():
+        raise DeadlineError
     stop = getattr(_task, "stop", None)
     if stop is not None and stop.is_set():
         raise CancelledError
@@ -111,12 +133,13 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     if threads == 1:
         drain()
         return results
-    stop = threading.Event()
+    stop, moment = threading.Event(), _deadline()
 
     def work() -> None:
         _task.stop = stop
         try:
-            drain()
+            with deadline(moment):
+                drain()
         except CancelledError:
             if not stop.is_set():
                 raise

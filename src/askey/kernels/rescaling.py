@@ -7,7 +7,6 @@ from scipy import sparse
 
 from ..arrays import Array, to_dense
 from .sample import Sample
-from .tiles import is_better_dense
 
 _TAIL_SHARE = 0.01  # of the weight, at each end, lies outside the bulk
 _BULK = 0.9  # the bulk fills [-_BULK, _BULK], and the tails share the rest
@@ -32,22 +31,22 @@ class Rescaling(NamedTuple):
             maps = zip(X.T, self.knots.T, self.levels.T, strict=True)
             return np.column_stack([np.interp(*column) for column in maps])
         low, high = self.knots
+        reach = 1.0 if self.method == "minmax" else _BULK
         with np.errstate(over="ignore"):
-            unit = X - (low / 2 + high / 2)
-            unit /= high / 2 - low / 2
-        if self.method == "minmax":
-            return unit
-        unit *= _BULK
-        # Beyond the bulk a hyperbola takes over with the same slope, and approaches 1.
-        tails = np.nonzero(np.abs(unit) > _BULK)
-        room, far = 1 - _BULK, unit[tails]
-        unit[tails] = np.sign(far) * (1 - room**2 / (np.abs(far) - _BULK + room))
+            unit = np.subtract(X, low / 2 + high / 2, order="C")
+            unit /= (high / 2 - low / 2) / reach
+        if self.method == "robust":
+            # Beyond the bulk a hyperbola takes over with the same slope, and approaches 1.
+            flat = unit.ravel()
+            tails = np.flatnonzero((flat > _BULK) | (flat < -_BULK))
+            room, far = 1 - _BULK, flat[tails]
+            flat[tails] = np.copysign(1 - room**2 / (np.abs(far) - _BULK + room), far)
         return unit
 
 
 def learn_rescaling(method: str, sample: Sample, quantile_rows: Sample) -> Rescaling:
     """Ranges come from all of `sample`, and quantiles from its subset `quantile_rows`."""
-    if sparse.issparse(sample.X) and not is_better_dense(sample.X):
+    if sparse.issparse(sample.X):
         raise ValueError(
             f"rescale={method!r} would make {sample.width:,} sparse columns dense. Scale the rows "
             "to unit length yourself and pass rescale=None."
@@ -57,7 +56,7 @@ def learn_rescaling(method: str, sample: Sample, quantile_rows: Sample) -> Resca
     knots = np.stack([low[columns], high[columns]])
     if method == "minmax":
         return Rescaling(method, columns, knots, np.empty(0))
-    values, shares = _sorted_columns(to_dense(quantile_rows.X).T[columns], quantile_rows.weights)
+    values, shares = _sorted_columns(quantile_rows.X.T[columns], quantile_rows.weights)
     if method == "quantile":
         return Rescaling(method, columns, *_quantile_knots(values, shares))
     bulk = _bulk(values, shares)

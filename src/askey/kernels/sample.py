@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, row_products, spans, to_dense, to_host
+from ..arrays import Array, dense_if_better, row_products, spans, to_dense, to_host
 
 _CHUNK_VALUES = 2**16
 
@@ -29,6 +29,7 @@ class Sample:
     @classmethod
     def of(cls, X: Array, weights: Any = None, names: Any = None) -> "Sample":
         """Rows of weight zero are dropped."""
+        X = dense_if_better(X)
         if weights is None:
             return cls(X, np.ones(X.shape[0]), names)
         weights = np.asarray(to_host(weights), dtype=float)
@@ -43,7 +44,7 @@ class Sample:
         return int(self.X.shape[1])
 
     def map(self, transform: Callable[[Array], Array]) -> "Sample":
-        return replace(self, X=transform(to_host(self.X)))
+        return replace(self, X=dense_if_better(transform(to_host(self.X))))
 
     def at_most(self, count: int) -> "Sample":
         """A fixed random subset, for statistics that need no more rows than that."""

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..arrays import (
     Array,
+    dense_if_better,
     device_of,
     is_float32,
     is_tensor,
@@ -29,13 +30,6 @@ if TYPE_CHECKING:
 __all__ = ["Basis", "KernelMatrix", "gram_matrix"]
 
 _CHUNK_VALUES = 2**21  # feature values prepared at a time while streaming
-_NARROW = 512  # up to here, dense tiles beat sparse products at any density
-
-
-def is_better_dense(X: Array) -> bool:
-    """Whether sparse rows are narrow or full enough to be worth holding dense."""
-    values = X.shape[0] * X.shape[1]
-    return bool(X.nnz * 10 >= values or (X.shape[1] <= _NARROW and values <= 2**27))
 
 
 def gram_matrix(kernel: "Kernel", X: Array, dtype: Any = np.float64) -> KernelMatrix:
@@ -105,9 +99,7 @@ class Basis:
     def _right_parts(self) -> list[Array]:
         parts = [leaf.right.values(self.Z, self._known) for leaf in self._leaves]
         return [
-            to_dense(part)
-            if _is_metric(leaf) and sparse.issparse(part) and is_better_dense(part)
-            else part
+            dense_if_better(part) if _is_metric(leaf) else part
             for leaf, part in zip(self._leaves, parts, strict=True)
         ]
 

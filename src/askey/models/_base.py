@@ -107,6 +107,8 @@ class KernelModel(BaseEstimator):
         if type(y) is np.ndarray and y.ndim == 1:  # the common cases, without check_array's cost
             if labels and y.dtype.kind in "biuU":
                 return y
+            if labels and y.dtype == object and set(map(type, y.tolist())) == {str}:
+                return y
             if not labels and y.dtype == np.float64 and all_finite(y):
                 return y
         dtype = None if labels else np.float64
@@ -127,8 +129,8 @@ def validated_weights(sample_weight: Any, count: int) -> np.ndarray:
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(count,)}!")
     if not all_finite(weights):
         raise ValueError("sample_weight contains NaN or infinity.")
+    if not (weights > 0).any():
+        raise ValueError("Invalid input - all samples have zero or negative weights.")
     if (weights < 0).any():
         raise ValueError("Negative values in data passed to `sample_weight`: weights count rows.")
-    if not weights.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights

@@ -20,7 +20,7 @@ def encode_classes(
     factors = _class_factors(classes, totals, class_weight)
     present = totals * factors > 0
     if present.sum() < 2:
-        counted = "" if present.all() else " with positive weight"
+        counted = "" if present.all() else " with positive sample_weight and class_weight"
         raise ValueError(
             f"The number of classes has to be greater than one; got {present.sum()} class{counted}."
         )

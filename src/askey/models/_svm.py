@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable, Hashable
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -15,8 +16,9 @@ from ..kernels import Kernel, Linear, resolve_kernel
 from ..kernels.tiles import Basis
 from ..solvers.dual import Settings
 from ..solvers.gram import Gram
-from ..solvers.svm import Machine
+from ..solvers.svm import Earlier, Machine
 from ._base import KernelModel
+from ._reuse import Reuse
 
 DEFAULT_CACHE_MEGABYTES = 512
 
@@ -70,6 +72,7 @@ class SupportVectorModel(KernelModel):
     shrinking: bool
     max_iter: int
     verbose: Any
+    _reuse: Reuse | None = None
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -95,6 +98,12 @@ class SupportVectorModel(KernelModel):
         sys.stdout.flush()
 
     def _prepare(self, X: Array, weights: np.ndarray) -> Training:
+        reuse = self._reuse or Reuse()
+        if reuse.training is None:
+            reuse.training = self._new_training(X, weights, reuse.make_gram)
+        return reuse.training
+
+    def _new_training(self, X: Array, weights: np.ndarray, make_gram: Any) -> Training:
         settings, kept = self._settings(), np.flatnonzero(weights)
         if settings.progress:
             self._say(f"fitting {len(kept):,} rows")
@@ -104,8 +113,21 @@ class SupportVectorModel(KernelModel):
         else:
             rows = X if len(kept) == len(weights) else X[placed_like(kept, X)]
             kernel = self._fitted_kernel(rows, weights[kept])
-            gram = Gram.of(kernel, rows, settings.memory)
+            gram = make_gram(kernel, rows, settings.memory)
         return Training(X, kept, kernel, gram, settings)
+
+    def _warm_started(
+        self, problem: Hashable, bounds: np.ndarray, solve: Callable[[Any], Machine]
+    ) -> Machine:
+        """`solve(earlier)`, with the same problem's solution at another C where a search has one.
+
+        An indefinite kernel starts afresh, since its solution would depend on the start.
+        """
+        if self._reuse is None or not self._reuse.training.kernel.positive_definite:
+            return solve(None)
+        machine = solve(self._reuse.solved.get(problem))
+        self._reuse.solved[problem] = Earlier(machine, bounds)
+        return machine
 
     @staticmethod
     def _bounds(C: float, weights: np.ndarray) -> np.ndarray:
@@ -158,8 +180,9 @@ class SupportVectorModel(KernelModel):
                 reason = f"max_iter={self.max_iter}"
             remedy = "lower C" if hasattr(self, "C") else "raise nu"
             warnings.warn(
-                f"Solver terminated early ({reason}). The KKT gap is {gap:.3g} against "
-                f"tol={self.tol:g}. Consider scaling the features (StandardScaler), or {remedy}.",
+                f"Solver terminated early ({reason}).  Consider pre-processing your data with "
+                f"StandardScaler or MinMaxScaler. The KKT gap is {gap:.3g} against "
+                f"tol={self.tol:g}; if scaling does not close it, {remedy}.",
                 ConvergenceWarning,
                 stacklevel=4,
             )

@@ -1,5 +1,6 @@
 """Support vector classifiers."""
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ class Pair(NamedTuple):
     signs: np.ndarray
     counts: np.ndarray  # their sample weights
     weights: np.ndarray  # those times their class weights
+    rows: np.ndarray
 
 
 class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
@@ -51,7 +53,7 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         weights = counts * class_weights[labels]
 
         def solve(gram: Gram, rows: np.ndarray, signs: np.ndarray, settings: Settings) -> Any:
-            return self._solve_pair(gram, Pair(signs, counts[rows], weights[rows]), settings)
+            return self._solve_pair(gram, Pair(signs, counts[rows], weights[rows], rows), settings)
 
         fitted = multiclass.fit_pairs(training.gram, labels, solve, training.settings)
         machines = fitted.machines
@@ -86,9 +88,9 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
 
     def predict(self, X: Any) -> Array:
         """The class with the most votes."""
-        X = self._validate_rows(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        X = self._validate_rows(X)
         if len(self.classes_) == 2:
             winners = (to_host(self._decision_values(X))[:, 0] >= 0).view(np.int8)
         else:
@@ -146,7 +148,9 @@ class SVC(PairwiseClassifier):
         self._keep_parameters(locals())
 
     def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
-        return svm.c_classification(gram, pair.signs, self._bounds(self.C, pair.weights), settings)
+        bounds = self._bounds(self.C, pair.weights)
+        solve = partial(svm.c_classification, gram, pair.signs, bounds, settings)
+        return self._warm_started(pair.rows.tobytes(), bounds, solve)
 
 
 class NuSVC(PairwiseClassifier):

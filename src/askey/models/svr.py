@@ -1,5 +1,6 @@
 """Support vector regression."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -52,7 +53,9 @@ class SVR(_Regressor):
         self._keep_parameters(locals())
 
     def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> svm.Machine:
-        return svm.epsilon_regression(training.gram, y, bounds, self.epsilon, training.settings)
+        gram, settings = training.gram, training.settings
+        solve = partial(svm.epsilon_regression, gram, y, bounds, self.epsilon, settings)
+        return self._warm_started(None, bounds, solve)
 
 
 class NuSVR(_Regressor):

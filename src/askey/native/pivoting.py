@@ -141,7 +141,7 @@ def pivot(block: Block, tol: float, most: int) -> int:
             count += 1
         elif blocker < count:
             is_basic[basis[blocker]] = False
-            _remove(basis, count, Lt, blocker)
+            _remove(basis, count, Lt, whole(blocker))
             count -= 1
         elif blocker > count:
             g = group[basis[blocker]]

@@ -60,18 +60,22 @@ class Coefficients(NamedTuple):
 
 
 @inlined
-def _pack(features: np.ndarray, rows: np.ndarray, first: int, starts: Any, panel: Any) -> None:
-    """Transpose the rows from `rows[first]` on into the panel; the last one pads it."""
+def _pack(features: np.ndarray, rows: np.ndarray, first: int, starts: Any, panel: Any) -> Any:
+    """Transpose the rows from `rows[first]` on into the panel; the last one pads it.
+
+    Returns the features of the only row of a one-row matrix, and otherwise nothing.
+    """
     width = features.shape[1]
     for lane in range(0, lane_count(panel), SQUARE):
         for i in range(SQUARE):
             starts[i] = width * element(rows, min(first + lane + i, len(rows) - 1))
         for k in range(0, width, SQUARE):
             transpose(panel, k * lane_count(panel) + lane, features, starts, k)
+    return features[rows[first], : width if len(features) == 1 else 0]
 
 
 @inlined
-def _add_term(code: int, running: Any, x: Any, z: float) -> Any:
+def _add_term(code: int, running: Any, x: Any, z: Any) -> Any:
     if code == INNER:
         return running + x * z
     difference = x - z
@@ -118,14 +122,22 @@ def _metric(
 
 
 @inlined
-def _tile(program: Any, panel: Any, features: Any, rows: Any, first: int, registers: Any) -> int:
-    """Run the program for the panel against _TILE rows; return the offset of the result."""
+def _tile(
+    program: Any, panel: Any, lone: Any, features: Any, rows: Any, first: int, registers: Any
+) -> int:
+    """Run the program for the panel against _TILE rows; return the offset of the result.
+
+    If the panel only repeats one row, `lone` is that row. The lanes then run along its features
+    for as far as they can, since across rows they would all do the same work.
+    """
     lanes = lane_count(panel)
     size = _TILE * lanes
     for line in range(len(program)):
         code, a, b = int(program[line, 0]), int(program[line, 1]), int(program[line, 2])
         out = line * size
         if code <= MANHATTAN:
+            along = b // lanes * lanes if len(lone) else 0
+            a, b = a + along, b - along
             for j in range(first, first + _TILE, _GROUP):
                 # A constant code gives each metric a loop of its own.
                 if code == INNER:
@@ -135,6 +147,12 @@ def _tile(program: Any, panel: Any, features: Any, rows: Any, first: int, regist
                 else:
                     _metric(whole(MANHATTAN), a, b, panel, features, rows, j, registers, out)
                 out += _GROUP * lanes
+            for j in range(_TILE if along else 0):
+                z = features.shape[1] * element(rows, min(first + j, len(rows) - 1))
+                running, at = filled(panel, 0), line * size + j * lanes
+                for k in range(a - along, a, lanes):
+                    running = _add_term(code, running, load(lone, k), load(features, z + k))
+                store(registers, at, load(registers, at) + total(running))
             continue
         a_scale, a_shift = program[line, 3], program[line, 4]
         b_scale, b_shift = program[line, 5], program[line, 6]
@@ -190,9 +208,9 @@ def fill_block(matrix: Operands, rows: Any, columns: Any, out: Any, corner: int)
     registers = aligned(lanes * _TILE * len(program), left)
     starts = np.empty(SQUARE, np.int64)
     for j in range(0, len(columns), lanes):
-        _pack(right, columns, j, starts, panel)
+        lone = _pack(right, columns, j, starts, panel)
         for first in range(0, len(rows), _TILE):
-            result = _tile(program, panel, left, rows, first, registers)
+            result = _tile(program, panel, lone, left, rows, first, registers)
             for i in range(first, min(first + _TILE, len(rows))):
                 values = load(registers, result)
                 check = check + values * 0
@@ -218,11 +236,11 @@ def fill_product(matrix: Operands, rows: Any, columns: Any, coef: Coefficients, 
     if len(program) == 1 and program[0, 0] == INNER and len(coef_starts) == 0:
         right, columns, values = _collapse(right, columns, values)
     for i in range(0, len(rows), lanes):
-        _pack(left, rows, i, starts, panel)
+        lone = _pack(left, rows, i, starts, panel)
         for k in range(len(sums)):
             sums[k] = 0
         for first in range(0, len(columns), _TILE):
-            result = _tile(program, panel, right, columns, first, registers)
+            result = _tile(program, panel, lone, right, columns, first, registers)
             partial = filled(left, 0)
             for j in range(first, min(first + _TILE, len(columns))):
                 entries = load(registers, result)

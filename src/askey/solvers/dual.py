@@ -178,6 +178,12 @@ class _Run:
         """The mean score of each group's free variables, or else the middle of its interval."""
         target, lower, upper, group, n_groups, beta, output, _ = self.state
         free = np.flatnonzero((lower < beta) & (beta < upper))
+        if 0 < len(free) <= n_groups:  # rounding alone can leave one off its bound
+            low, high, value = lower[free], upper[free], beta[free]
+            nearest = np.where(value - low < high - value, low, high)
+            dust = np.abs(value - nearest) < 1e-12 * np.abs(beta).max()
+            beta[free[dust]], free = nearest[dust], free[~dust]
+            self._measure()
         scores = target[free] - output[free % self.n]
         levels = np.empty(n_groups)
         for g in range(n_groups):

@@ -75,13 +75,20 @@ def pair_coefficients(dual_coef: np.ndarray, n_support: np.ndarray) -> sparse.cs
 
 def votes(values: np.ndarray, n_classes: int) -> np.ndarray:
     """(rows, classes): how many of its pairs each class wins. A value of 0 goes to the second."""
-    return _net(np.greater(values, 0).view(np.int8), n_classes, np.int32) + np.arange(n_classes)
+    return _wins(values > 0, n_classes)
 
 
 def ranked_votes(values: np.ndarray, n_classes: int) -> np.ndarray:
-    """The votes, plus the summed decision values squeezed into (-1/3, 1/3) to break ties."""
+    """The votes, plus the summed decision values squeezed into (-1/3, 1/3) to break ties.
+
+    Here a value of 0 goes to the first class, as in scikit-learn.
+    """
     summed = _net(values, n_classes, np.float64)
-    return votes(values, n_classes) + summed / (3 * (np.abs(summed) + 1))
+    return _wins(values >= 0, n_classes) + summed / (3 * (np.abs(summed) + 1))
+
+
+def _wins(first_won: np.ndarray, n_classes: int) -> np.ndarray:
+    return _net(first_won.view(np.int8), n_classes, np.int32) + np.arange(n_classes)
 
 
 def _net(values: np.ndarray, n_classes: int, dtype: type) -> np.ndarray:

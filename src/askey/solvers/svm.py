@@ -22,6 +22,26 @@ class Machine(NamedTuple):
     solution: Solution
 
 
+class Earlier(NamedTuple):
+    """The same problem, solved under a multiple of its bounds."""
+
+    machine: Machine
+    bounds: np.ndarray
+
+
+def _warmed(problem: Problem, bounds: np.ndarray, earlier: Earlier | None) -> Problem:
+    """Start from the earlier solution, stretched to the new bounds, where that beats zero."""
+    if earlier is None:
+        return problem
+    beta, ratio = earlier.machine.solution.beta, bounds[0] / earlier.bounds[0]
+    shares = beta.reshape(-1, len(bounds)) / earlier.bounds  # exactly 1 at a bound
+    if ratio >= 1 and np.abs(shares).max() < 1:
+        return problem._replace(start=beta)  # no bound was in the way, so it still solves it
+    if problem.target @ beta > ratio * earlier.machine.squared_norm / 2:
+        return problem._replace(start=(shares * bounds).ravel())
+    return problem
+
+
 def _machine(solution: Solution, intercept: float, scale: float = 1.0) -> Machine:
     coef = solution.beta.reshape(-1, len(solution.output)).sum(0)
     squared_norm = float((coef * solution.output).sum())
@@ -38,9 +58,14 @@ def _box(signs: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def c_classification(
-    gram: Gram, signs: np.ndarray, bounds: np.ndarray, settings: Settings
+    gram: Gram,
+    signs: np.ndarray,
+    bounds: np.ndarray,
+    settings: Settings,
+    earlier: Earlier | None = None,
 ) -> Machine:
-    solution = solve(gram, Problem(signs, *_box(signs, bounds), np.zeros(len(signs))), settings)
+    problem = Problem(signs, *_box(signs, bounds), np.zeros(len(signs)))
+    solution = solve(gram, _warmed(problem, bounds, earlier), settings)
     return _machine(solution, solution.levels[0])
 
 
@@ -100,9 +125,15 @@ def _two_sided(y: np.ndarray, bounds: np.ndarray, epsilon: float) -> Problem:
 
 
 def epsilon_regression(
-    gram: Gram, y: np.ndarray, bounds: np.ndarray, epsilon: float, settings: Settings
+    gram: Gram,
+    y: np.ndarray,
+    bounds: np.ndarray,
+    epsilon: float,
+    settings: Settings,
+    earlier: Earlier | None = None,
 ) -> Machine:
-    solution = solve(gram, _two_sided(y, bounds, epsilon), settings)
+    problem = _two_sided(y, bounds, epsilon)
+    solution = solve(gram, _warmed(problem, bounds, earlier), settings)
     return _machine(solution, solution.levels[0])
 
 
