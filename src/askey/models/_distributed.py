@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from ..arrays import Array, stack_rows
 from ..kernels import Sample
 from ..kernels.tiles import Basis
+from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.moments import FoldedRows, Moments, pool_folds
 from ..solvers.sampling import RowSample, lowest_distinct, merge_samples, row_hashes
 from ._block_sample import BlockSample, Columns
@@ -76,7 +77,7 @@ class _Blocks:
         return Sample.of(X, weights)
 
     def _candidates(self, X: Array) -> Array:
-        return X[lowest_distinct(row_hashes(X, self.seed), self.size)]
+        return X[lowest_distinct(row_hashes(X, self.seed), CANDIDATES_PER_CENTER * self.size)]
 
 
 def _block_moments(
@@ -115,8 +116,12 @@ def train_distributed(
         lengths=list(survey.lengths.values()),
         known=survey.columns,
     )
-    Z = survey.candidates if count else model._given_centers(sample.X)
-    basis = Basis(model._new_kernel().fit_sample(rows), Z)
+    kernel = model._new_kernel().fit_sample(rows)
+    if count is None:
+        Z = model._given_centers(sample.X)
+    else:
+        Z = spread_centers(kernel, survey.candidates, np.arange(survey.candidates.shape[0]), count)
+    basis = Basis(kernel, Z)
 
     encoder = clone(model)  # spares sending an earlier fit along
     encoder._learn_targets(survey.labels)

@@ -12,6 +12,7 @@ from ..arrays import Array, namespace, placed_like, spans, to_host
 from ..kernels import Kernel
 from ..kernels.base import as_rows
 from ..kernels.tiles import Basis
+from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.intervals import fit_intervals
 from ..solvers.moments import FoldedRows, Moments
 from ..solvers.sampling import RowSample, lowest_distinct, row_hashes
@@ -32,6 +33,7 @@ EXACT_ROWS = 5000  # distinct ones, up to which centers="auto" is exact
 AUTO_CENTERS = 2000
 _MOST_LANDMARKS, _ROWS_PER_LANDMARK = 64, 10
 _INTERVAL_ROWS = 2**15
+_FEW_ROWS = 64  # whose kernel block costs less than laying out coefficients for a fused product
 
 
 class LeastSquaresModel(KernelModel):
@@ -84,7 +86,6 @@ class LeastSquaresModel(KernelModel):
             self._remember(rows, trained.basis.Z.shape[0], None, len(hashes))
             return trained
         size = Z.shape[0]
-        require_room(rows.X, size, exact=False)
         basis = Basis(kernel, Z)
         folded = FoldedRows(basis, rows.X, rows.weights, hashes)
         if objective.huber:
@@ -96,7 +97,7 @@ class LeastSquaresModel(KernelModel):
         return train_from_moments(objective, basis, folds, sample, second_pass, metric)
 
     def _choose_centers(self, kernel: Kernel, rows: RowSample, hashes: np.ndarray) -> Array:
-        """The user's centres, a uniform sample of the distinct rows, or None for an exact fit."""
+        """The user's centres, some of the distinct rows, or None for an exact fit."""
         count = self._center_count(AUTO_CENTERS)
         if count is None:
             return self._given_centers(rows.X)
@@ -104,10 +105,11 @@ class LeastSquaresModel(KernelModel):
         used = np.flatnonzero(rows.weights)
         if len(used) <= most_exact:
             return None
-        lowest = lowest_distinct(hashes[used], int(most_exact) + 1)
+        lowest = lowest_distinct(hashes[used], max(most_exact + 1, CANDIDATES_PER_CENTER * count))
         if len(lowest) <= most_exact:
             return None
-        return kernel.centers(rows.X, used[lowest[: int(count)]])
+        require_room(rows.X, count, exact=False)
+        return spread_centers(kernel, rows.X, used[lowest[: CANDIDATES_PER_CENTER * count]], count)
 
     def _center_count(self, automatic: int) -> Any:
         """How many centres to choose: infinity for "all", and None if the user gave them."""
@@ -128,6 +130,7 @@ class LeastSquaresModel(KernelModel):
             whole = indices.ndim == 1 and indices.dtype.kind in "iu" and len(indices)
             if not whole or indices.min() < 0 or indices.max() >= X.shape[1]:
                 raise ValueError("With a precomputed kernel, centers are training rows' indices.")
+            require_room(X, len(indices), exact=False)
             return indices
         names, given = getattr(self, "feature_names_in_", None), self.centers
         if names is not None and set(getattr(given, "columns", ())) == set(names):
@@ -138,6 +141,7 @@ class LeastSquaresModel(KernelModel):
             raise ValueError(f"centers is not a valid array of rows: {error}") from None
         if Z.shape[1:] != X.shape[1:]:
             raise ValueError(f"centers has shape {Z.shape}, but X has shape {X.shape}.")
+        require_room(X, Z.shape[0], exact=False)
         return placed_like(Z[placed_like(np.arange(Z.shape[0]), Z)], X)
 
     def _new_seed(self) -> int:
@@ -163,7 +167,9 @@ class LeastSquaresModel(KernelModel):
 
     def _decide(self, X: Array) -> Array:
         """f at validated rows."""
-        values = self._basis.product(X, placed_like(self.dual_coef_, X))
+        coef = placed_like(self.dual_coef_, X)
+        few = not self._single_target and X.shape[0] <= _FEW_ROWS
+        values = self._basis.block(X) @ coef if few else self._basis.product(X, coef)
         values += self.intercept_ if self._single_target else placed_like(self.intercept_, X)
         return values
 

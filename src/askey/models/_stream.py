@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, placed_like, stack_rows, to_host
+from ..arrays import Array, stack_rows, take_rows
 from ..kernels import Kernel
-from ..kernels.tiles import Basis, KernelMatrix, gram_matrix
+from ..kernels.tiles import Basis
+from ..solvers.centers import CANDIDATES_PER_CENTER, Distances, spread_centers
 from ..solvers.moments import FoldedRows, Moments, pool_folds
-from ..solvers.sampling import RowSample, lowest_distinct, merge_samples, row_hashes
+from ..solvers.sampling import RowSample, distinct_rows, lowest_distinct, merge_samples, row_hashes
 
 _FORGOTTEN = 1e-14  # a row whose weight has faded this far is dropped
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTER, _SAMPLE_VALUES = 5000, 10, 2**22
 _PROBE_ROWS = 1000
+_NEW_REGION_SHARE = 0.25  # of the past's weight, that a batch from a new region counts for at least
 # Of familiar rows, 5% lie beyond the reach. Each row beyond it adds its distance in reaches, up to
 # a cap, to a running sum, and every row takes off an allowance (a CUSUM test).
 _REACH_QUANTILE, _EVIDENCE_CAP, _ALLOWANCE, _ALARM = 0.95, 5, 0.2, 20
@@ -59,8 +61,10 @@ class StreamUpdate(NamedTuple):
     def start(self, batch: RowSample) -> tuple[Stream, Basis]:
         sample = batch.at_most(self._capacity(batch))
         kernel = self.fit_kernel(batch.X, batch.weights)
-        Z = self._spread(kernel, [sample]) if self._automatic else self.centers
-        basis = Basis(kernel, Z)
+        if self._automatic:
+            basis = self._basis(kernel, sample.X, sample.scaled_weights)
+        else:
+            basis = Basis(kernel, self.centers)
         return Stream(sample, self._moments(basis, batch), len(batch.weights)), basis
 
     def advance(
@@ -79,7 +83,7 @@ class StreamUpdate(NamedTuple):
                 reach = float(np.quantile(distances, _REACH_QUANTILE)) if len(distances) else 0.0
             evidence = max(0.0, stream.evidence + self._surprise(basis, recent, reach))
         if self._automatic and (folds is None or past.threshold == 0 or evidence > _ALARM):
-            basis = self._new_basis(past, recent, basis.Z if fade == 1 else None)
+            basis = self._new_basis(past, recent, basis.Z if fade == 1 else None, evidence > 0)
             folds, reach, evidence = None, None, 0.0
         parts = [self._moments(basis, batch)]
         if folds is not None:
@@ -105,55 +109,26 @@ class StreamUpdate(NamedTuple):
             far = np.minimum(distances[distances > reach] / reach, _EVIDENCE_CAP)
         return float(far.sum()) - _ALLOWANCE * min(len(recent.weights), _PROBE_ROWS)
 
-    def _new_basis(self, past: RowSample, recent: RowSample, former: Array) -> Basis:
-        weights = np.concatenate([past.scaled_weights, recent.scaled_weights])
-        both = RowSample.of(stack_rows([past.X, recent.X]), weights, weights, [self.seed])
-        kernel = self.fit_kernel(both.X, weights)
-        return Basis(kernel, self._spread(kernel, [both, recent], former))
+    def _new_basis(self, past: RowSample, recent: RowSample, former: Array, moved: bool) -> Basis:
+        """If the stream has `moved`, more rows like the recent ones are to be expected."""
+        old, new = past.scaled_weights, recent.scaled_weights
+        boost = max(1, _NEW_REGION_SHARE * old.sum() / new.sum()) if moved else 1
+        X, weights = stack_rows([past.X, recent.X]), np.concatenate([old, boost * new])
+        return self._basis(self.fit_kernel(X, weights), X, weights, former)
 
-    def _spread(self, kernel: Kernel, samples: list[RowSample], former: Array = None) -> Array:
-        """Half the centres follow the first sample's weight, and the rest go where none is near.
-
-        The second half keeps a region covered however small its share of the rows.
-        """
-        count, candidates = self.centers, []
-        for sample in samples:
-            with np.errstate(over="ignore"):
-                keys = row_hashes(sample.X, self.seed) / sample.scaled_weights
-            candidates.append(sample.take(lowest_distinct(keys, 2 * count)).X)
-        pool = stack_rows(candidates if former is None else [*candidates, former])
-        pool = pool[placed_like(np.sort(lowest_distinct(row_hashes(pool, 0), pool.shape[0])), pool)]
-        if pool.shape[0] <= count:
-            return pool
-        distances = _Distances(kernel, pool)
-        chosen = list(range(max(1, count // 2)))
-        gaps = distances.nearest(np.arange(pool.shape[0]), np.array(chosen))
-        while len(chosen) < count:
-            gaps[chosen] = -1
-            chosen.append(int(gaps.argmax()))
-            gaps = np.minimum(gaps, distances.nearest(None, np.array(chosen[-1:])))
-        return pool[placed_like(np.array(chosen), pool)]
-
-
-class _Distances:
-    """sqrt |K_ii + K_jj - K_ij - K_ji| between rows of X, which serves rows of any kind."""
-
-    def __init__(self, kernel: Kernel, X: Array) -> None:
-        self.K: KernelMatrix = gram_matrix(kernel, X)
-        self.diagonal, self.symmetric = to_host(self.K.diagonal()), kernel.symmetric
-
-    def nearest(self, rows: np.ndarray | None, others: np.ndarray) -> np.ndarray:
-        """From each of `rows` (None for all) to the nearest of `others`."""
-        block = to_host(self.K.block(others, rows))
-        block += block if self.symmetric else to_host(self.K.block(rows, others)).T
-        block -= self.diagonal if rows is None else self.diagonal[rows]
-        block -= self.diagonal[others, None]
-        return np.sqrt(abs(block).min(axis=0))
+    def _basis(self, kernel: Kernel, X: Array, weights: np.ndarray, former: Array = None) -> Basis:
+        """Half the centres follow the weights. The rest keep every region covered, however rare."""
+        with np.errstate(over="ignore"):
+            keys = row_hashes(X, self.seed) / weights
+        X = take_rows(X, lowest_distinct(keys, CANDIDATES_PER_CENTER * self.centers))
+        X = X if former is None else stack_rows([X, former])
+        candidates = distinct_rows(row_hashes(X, self.seed))[0]
+        return Basis(kernel, spread_centers(kernel, X, candidates, self.centers, 1 / 2))
 
 
 def _distances_to_centers(basis: Basis, sample: RowSample, seed: int) -> np.ndarray:
     """For a bounded part of the sample's rows, leaving out those that are centres."""
     X, size = sample.at_most(_PROBE_ROWS).X, basis.Z.shape[0]
     rows = np.flatnonzero(~np.isin(row_hashes(X, seed), row_hashes(basis.Z, seed)))
-    distances = _Distances(basis.kernel, stack_rows([basis.Z, X]))
-    return distances.nearest(size + rows, np.arange(size)) if len(rows) else np.empty(0)
+    distances = Distances(basis.kernel, stack_rows([basis.Z, X]), np.arange(size + X.shape[0]))
+    return np.sqrt(distances.nearest(size + rows, np.arange(size)))

@@ -12,11 +12,13 @@ from ..capacity import require_memory
 from ..kernels import Kernel, Precomputed
 from ..kernels.tiles import Basis
 from ..solvers.exact import ExactProblem
-from ..solvers.folds import FoldFit, FoldProblem, RowsProblem, fit_with_second_pass
+from ..solvers.folds import FoldFit, FoldProblem, RowsProblem
 from ..solvers.huber import LeastSquares, fit_huber
+from ..solvers.linalg import threads_for
 from ..solvers.moments import FOLDS, FoldedRows, Moments
 from ..solvers.penalties import Fit
 from ..solvers.sampling import RowSample, distinct_rows, row_hashes
+from ..solvers.second_pass import fit_rotated, needs_second_pass
 
 _CALIBRATION_ROWS = 5000  # pin a 90% interval's coverage to within half a point
 _EXACT_MATRICES, _CENTER_MATRICES = 6, 2 * FOLDS + 4  # the most that are held at once
@@ -77,10 +79,11 @@ def train_exact(
     )
     weight = float(rows.weights.sum())
     penalties, delta = objective.penalties(weight, weight), None
-    if objective.huber:
-        fit, predictions, delta = _huber(problem, rows.y[used], penalties)
-    else:
-        fit, predictions = problem.fit(rows.y[used], penalties)
+    with threads_for(len(first)):
+        if objective.huber:
+            fit, predictions, delta = _huber(problem, rows.y[used], penalties)
+        else:
+            fit, predictions = problem.fit(rows.y[used], penalties)
     held_out = np.zeros_like(rows.y)
     held_out[used] = predictions
     return Trained(basis, fit, weight, weight, lambda: _sampled(rows, held_out), delta)
@@ -89,7 +92,8 @@ def train_exact(
 def train_huber_on_centers(objective: Objective, folded: FoldedRows, rows: RowSample) -> Trained:
     weight, size = float(rows.weights.sum()), folded.basis.Z.shape[0]
     problem = RowsProblem(folded, rows.y, objective.fit_intercept)
-    fit, held_out, delta = _huber(problem, rows.y, objective.penalties(weight, size))
+    with threads_for(size):
+        fit, held_out, delta = _huber(problem, rows.y, objective.penalties(weight, size))
     return Trained(folded.basis, fit, weight, size, lambda: _sampled(rows, held_out), delta)
 
 
@@ -105,10 +109,10 @@ def train_from_moments(
     size = basis.Z.shape[0]
     problem = FoldProblem(folds, size, fit_intercept=objective.fit_intercept, metric=metric)
     penalties = objective.penalties(problem.weight, size)
-    if second_pass is None:
+    with threads_for(size):
         found = problem.fit(penalties)
-    else:
-        found = fit_with_second_pass(problem, second_pass, penalties)
+        if second_pass and needs_second_pass(problem, found.fit, penalties, basis, sample):
+            found = fit_rotated(problem, found.fit, penalties, second_pass)
     return Trained(
         basis,
         found.fit,

@@ -15,10 +15,11 @@ import numpy as np
 
 from ..arrays import Array, placed_like, spans, to_host
 from .inverses import CholeskyRoute, IndefiniteKernelError, SpectralRoute
+from .linalg import threads_for
 from .penalties import Fit, Path, descend, relative_error, scan
 from .repeats import near_repeat_groups
 
-_SCAN_ROWS = 2000  # up to here the whole curve costs under half a second
+_SCAN_ROWS = 1500  # up to here the whole curve takes a fraction of a second
 _PILOT_STRIDE = 4
 _FEW_PENALTIES = 5  # that cost less by Cholesky than one eigendecomposition
 _WORST_CONDITION = 1e10  # of a leave-out block that still gives a usable residual
@@ -121,7 +122,8 @@ class ExactProblem:
             fit_intercept=self.fit_intercept,
             symmetric=self.symmetric,
         )
-        return pilot.path(self._merged(y)[rows])
+        with threads_for(len(rows)):
+            return pilot.path(self._merged(y)[rows])
 
     def _merged(self, y: np.ndarray) -> np.ndarray:
         sums = [np.bincount(self.owners, self.weights * column) for column in y.T]

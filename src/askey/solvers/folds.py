@@ -4,16 +4,15 @@ With features k(x) against the centres, minimise sum w (k' alpha + b - y)^2 + mu
 M is the identity for coefficient regression, and the centres' Gram matrix for kernel ridge.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, namespace, placed_like, spans, take_rows, to_host
+from ..arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
 from .inverses import IndefiniteKernelError
-from .linalg import Cholesky, add_to_diagonal, shifted
+from .linalg import Cholesky, add_to_diagonal, shifted, times
 from .moments import FOLDS, FoldedRows, Moments, mean_of, scatter_about
 from .penalties import Fit, Path, relative_error, scan
 from .shifted import FactorEach, ReduceOnce
@@ -138,51 +137,14 @@ class FoldProblem:
     def _errors(self, fold: Moments, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """The fold's summed squared errors (penalties, targets), with their rounding added."""
         count, size, targets = coef.shape
-        columns = placed_like(coef.swapaxes(0, 1).reshape(size, -1), fold.scatter)
-        images = to_host(fold.scatter[self.features, self.features] @ columns)
-        images = images.reshape(size, count, targets).swapaxes(0, 1)
-        cross, mean = to_host(fold.scatter[self.features, self.targets]), to_host(fold.mean)
-        spread = to_host(fold.scatter.diagonal())[self.targets]
-        spread = np.maximum(spread + (coef * (images - 2 * cross)).sum(axis=1), 0)
-        bias = mean[self.targets] - intercept - mean[self.features] @ coef
+        # A residual is z' (coef, -1), for the features and the one target in z.
+        picks = np.broadcast_to(-np.eye(targets), (count, targets, targets))
+        vectors = np.concatenate([coef, picks], axis=1)
+        columns = vectors.swapaxes(0, 1).reshape(size + targets, -1)
+        images = to_host(times(fold.scatter, placed_like(columns, fold.scatter)))
+        spread = np.maximum((columns * images).sum(axis=0), 0).reshape(count, targets)
+        bias = to_host(fold.mean) @ vectors + intercept
         return spread + fold.weight * (bias**2 + self._rounding @ coef**2)
-
-
-def fit_with_second_pass(
-    problem: FoldProblem,
-    rotated_moments: Callable[[Array], list[Moments]],
-    penalties: np.ndarray | None,
-) -> FoldFit:
-    """`problem.fit`, going below its floor where that is asked for or plainly pays.
-
-    Wide kernels on data with little noise need penalties that the sums' rounding hides. A second
-    pass, at three times the cost, then sums the features in the eigenvectors of the first sums,
-    where large and small directions no longer share digits.
-    """
-    first = problem.fit(penalties)
-    wanted = _still_falling(first.fit) if penalties is None else penalties.min() < problem.floor
-    if problem.metric is not None or not wanted:
-        return first
-    gram = problem.gram(problem.folds)
-    rotation = namespace(gram).linalg.eigh(gram)[1]
-    options: dict[str, Any] = {"fit_intercept": problem.fit_intercept, "rotated": True}
-    second = FoldProblem(rotated_moments(rotation), len(gram), **options)
-    fit, scored, coef, intercept = second.fit(penalties, top=problem.floor)
-    above = first.fit.penalties > 1.01 * fit.penalties[-1] if penalties is None else slice(0)
-    fit = fit._replace(
-        coef=to_host(rotation) @ fit.coef,
-        penalties=np.concatenate([fit.penalties, first.fit.penalties[above]]),
-        scores=np.concatenate([fit.scores, first.fit.scores[above]]),
-    )
-    return FoldFit(fit, scored, to_host(rotation) @ coef, intercept)
-
-
-def _still_falling(fit: Fit) -> bool:
-    """Whether the score fell by a percent or more into the grid's lowest decade."""
-    best = fit.scores.min()
-    stronger = fit.scores[fit.penalties > 9 * fit.penalty]
-    at_floor = fit.penalty < 11 * fit.penalties[0]
-    return bool(at_floor and best > 1e-10 and stronger.min() > 1.01 * best)
 
 
 def _definite(gram: Array) -> Array:

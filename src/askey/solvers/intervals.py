@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from .linalg import threads_for
+
 _LEVELS = expit(np.linspace(-9, 9, 257))  # at which quantiles are kept: denser in the tails
 _RIDGE_PENALTIES = 10.0 ** np.arange(-6, 3)  # for standardised features and unit total weight
 _ROWS_PER_KNOT, _MOST_KNOTS = 25, 10
@@ -72,7 +74,8 @@ def fit_intervals(
     count = float(1 / (shares @ shares))  # of equally weighted rows that would tell as much
     bands = int(np.clip(count // _ROWS_PER_BAND, 1, _MOST_BANDS))
     columns = zip(predictions.T, residuals.T, strict=True)
-    spreads = [_fit_spread(features, *pair, shares, count, bands) for pair in columns]
+    with threads_for(features.shape[1]):
+        spreads = [_fit_spread(features, *pair, shares, count, bands) for pair in columns]
     return Intervals(spreads, count / bands)
 
 

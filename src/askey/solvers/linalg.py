@@ -5,6 +5,7 @@ the lower triangle is the upper one here.
 """
 
 import ctypes
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,8 +14,15 @@ from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
 from ..arrays import Array, is_tensor, namespace, spans
+from ..parallel import single_threaded_blas
 
 _MIRROR_TILE = 128
+_SMALL = 1024
+
+
+def threads_for(size: int) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread for small matrices, where threads gain little and often stall."""
+    return single_threaded_blas() if size <= _SMALL else nullcontext()
 
 
 @cache

@@ -10,6 +10,7 @@ from scipy import sparse
 from ..arrays import Array, placed_like, spans, stack_rows, to_host
 
 _CHUNK_VALUES = 2**15
+_SALT = 0x5A3E91C7  # keeps the draws independent of data that was simulated from the same seed
 
 
 def row_hashes(X: Array, seed: int) -> np.ndarray:
@@ -84,7 +85,8 @@ class RowSample(NamedTuple):
     @classmethod
     def of(cls, X: Array, y: np.ndarray, weights: np.ndarray, seed: list[int]) -> "RowSample":
         """All the rows, not copied."""
-        return cls(X, y, weights, 1 - np.random.default_rng(seed).random(len(weights)))
+        generator = np.random.default_rng([_SALT, *seed])
+        return cls(X, y, weights, 1 - generator.random(len(weights)))
 
     @property
     def scaled_weights(self) -> np.ndarray:

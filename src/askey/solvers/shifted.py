@@ -49,7 +49,8 @@ class ReduceOnce:
         A, self.diagonal, self.beside, self.tau, _ = lapack.dsytrd(
             A, lower=True, lwork=_PANEL * len(A), overwrite_a=True
         )
-        self.reflectors = np.asfortranarray(A[1:, :-1])
+        # A[1:, :-1] without a copy: each column runs on into an entry that LAPACK does not read.
+        self.reflectors = A.ravel("F")[1 : 1 - len(A)].reshape(len(A), -1, order="F")
 
     def solve(self, right: np.ndarray, penalties: np.ndarray) -> np.ndarray:
         right = self._rotated(self._whitened(right, "N"), "T")

@@ -1,0 +1,73 @@
+"""Reaching penalties below the floor that rounding sets for summed moments.
+
+Wide kernels on data with little noise need them. A second pass, at three times the cost of the
+first, sums the features in the eigenvectors of the first sums, where large and small directions
+no longer share digits.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Array, namespace, to_host
+from ..kernels.tiles import Basis
+from .folds import FoldFit, FoldProblem
+from .linalg import threads_for
+from .moments import FoldedRows, Moments
+from .penalties import Fit
+from .sampling import RowSample, row_hashes
+
+_SOLVED = 1e-10  # a score that is not worth improving
+_LEVEL, _FALLING, _WORTHWHILE = 1.005, 1.01, 1.1  # ratios of scores
+_TRIAL_CENTERS, _TRIAL_ROWS = 150, 2000
+
+
+def needs_second_pass(
+    problem: FoldProblem, first: Fit, penalties: np.ndarray | None, basis: Basis, sample: RowSample
+) -> bool:
+    """Whether a penalty below the floor was asked for, or is likely to score clearly better."""
+    if problem.metric is not None:
+        return False
+    if penalties is not None:
+        return bool(penalties.min() < problem.floor)
+    best = first.scores.min()
+    near_floor = first.scores[first.penalties < 11 * problem.floor].min()
+    if best < _SOLVED or near_floor > _LEVEL * best:
+        return False
+    if first.scores[first.penalties > 9 * first.penalty].min(initial=best * 2) > _FALLING * best:
+        return True
+    # The curve is level, but may drop again: a wide kernel adds one polynomial degree at a time.
+    with threads_for(_TRIAL_CENTERS):
+        return _pays_on_a_small_problem(problem.fit_intercept, basis, sample.at_most(_TRIAL_ROWS))
+
+
+def fit_rotated(
+    problem: FoldProblem,
+    first: Fit,
+    penalties: np.ndarray | None,
+    moments: Callable[[Array], list[Moments]],
+) -> FoldFit:
+    """Fit again from `moments(rotation)`. An automatic grid continues that of `first` downwards."""
+    gram = problem.gram(problem.folds)
+    rotation = namespace(gram).linalg.eigh(gram)[1]
+    folds, back = moments(rotation), to_host(rotation)
+    second = FoldProblem(folds, len(gram), fit_intercept=problem.fit_intercept, rotated=True)
+    fit, scored, coef, intercept = second.fit(penalties, top=problem.floor)
+    above = first.penalties > 1.01 * fit.penalties[-1] if penalties is None else slice(0)
+    fit = fit._replace(
+        coef=back @ fit.coef,
+        penalties=np.concatenate([fit.penalties, first.penalties[above]]),
+        scores=np.concatenate([fit.scores, first.scores[above]]),
+    )
+    return FoldFit(fit, scored, back @ coef, intercept)
+
+
+def _pays_on_a_small_problem(fit_intercept: bool, basis: Basis, sample: RowSample) -> bool:
+    Z = basis.Z[:: basis.Z.shape[0] // _TRIAL_CENTERS + 1]
+    hashes = row_hashes(sample.X, 0)
+    rows = FoldedRows(Basis(basis.kernel, Z), sample.X, sample.scaled_weights, hashes)
+    problem = FoldProblem(rows.moments(sample.y), Z.shape[0], fit_intercept=fit_intercept)
+    first = problem.fit().fit
+    second = fit_rotated(problem, first, None, partial(rows.moments, sample.y)).fit
+    return bool(first.scores.min() > _WORTHWHILE * second.scores.min())

@@ -1,0 +1,126 @@
+"""Fits and predictions on a real cluster of worker processes."""
+
+import os
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV
+from askey import kernels as K
+
+distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(6000, 3))
+X = X[np.argsort(X[:, 0])]  # so that no block has the ranges of the whole
+y = np.sin(X.sum(1)) + 0.1 * rng.normal(size=len(X))
+UNEVEN = (0, 1, 2500, 0, 499, 1000, 2000)
+
+
+def lazy(array, rows=UNEVEN):
+    return da.from_array(array, chunks=(rows, *array.shape[1:]))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    addresses = {"host": "127.0.0.1", "dashboard_address": None}
+    addresses["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **addresses) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CoefficientRegressor(centers=X[::150]),
+        CoefficientRegressor(K.AskeyWilson(), centers=40),
+        CoefficientRegressor(K.OnColumns(K.Triangular(), [0, 1]) - K.TL1(), centers=40),
+        CoefficientRegressor(K.Gaussian(0.02), 1e-20, centers=40, fit_intercept=False),
+        KernelRidgeCV(centers=40),
+    ],
+)
+def test_equals_the_fit_in_memory(model):
+    weights = np.where(np.arange(len(X)) % 3000 < 2900, 1 + np.arange(len(X)) % 3, 0)
+    weights[0] = 0  # a whole block
+    expected = clone(model).fit(X, y, weights)
+    fitted = clone(model).fit(lazy(X), lazy(y), lazy(weights))
+    assert_allclose(fitted.centers_, expected.centers_)
+    assert_allclose(fitted.predict(X), expected.predict(X), atol=1e-5)
+
+
+def test_classes_sorted_into_partitions_of_a_data_frame(tmp_path):
+    frame = pd.DataFrame(X, columns=list("abc"))
+    labels = np.array(["low", "middle", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    dd.from_pandas(frame.assign(label=labels), npartitions=6).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    table = table[table.a > -0.9]  # leaves the first partition empty
+    kept = X[:, 0] > -0.9
+    expected = CoefficientClassifier(centers=30).fit(frame[kept], labels[kept])
+    fitted = CoefficientClassifier(centers=30).fit(table[list("abc")], table.label)
+    assert list(fitted.feature_names_in_) == list("abc")
+    assert_allclose(fitted.decision_function(frame), expected.decision_function(frame), atol=1e-6)
+    assert (fitted.predict(table[list("abc")]).compute() == expected.predict(frame[kept])).all()
+
+
+def test_targets_may_be_chunked_otherwise_or_in_memory():
+    Y = np.column_stack([y, X[:, 0]])
+    model = CoefficientRegressor(centers=20)
+    expected = clone(model).fit(X, Y).predict(X)
+    frame = dd.from_pandas(pd.DataFrame(X), npartitions=3)
+    for rows, targets in (da.from_array(X, chunks=(2000, 2)), lazy(Y)), (frame, Y):
+        assert_allclose(model.fit(rows, targets).predict(X), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.fit(lazy(X), y[1:])
+
+
+def test_prediction_is_lazy():
+    model = CoefficientRegressor(centers=20).fit(X, y)
+    broken = model.predict(lazy(X) * np.nan)
+    with pytest.raises(ValueError, match="NaN"):
+        broken.compute()
+    bounds, expected = model.predict_interval(lazy(X), 0.8), model.predict_interval(X, 0.8)
+    model.fit(X, -y)
+    assert bounds.shape == (len(X), 2)
+    assert_allclose(bounds.compute(), expected)
+
+
+@pytest.mark.parametrize("setting", [{"centers": "all"}, {"loss": "huber"}, {"half_life": 10}])
+def test_settings_that_need_all_rows_are_refused(setting):
+    with pytest.raises(ValueError, match=f"{next(iter(setting))}.*needs the rows in memory"):
+        CoefficientRegressor(**setting).fit(lazy(X), lazy(y))
+
+
+def test_killing_a_worker_changes_nothing(tmp_path):
+    caller = os.getpid()
+
+    def gaussian(X, Z, marker=None):
+        if marker and os.getpid() != caller and X[0, 0] > 0.3 and not marker.exists():
+            marker.touch()
+            os._exit(1)  # this worker dies in the middle of its sums
+        return np.exp(-((X[:, None] - Z[None]) ** 2).sum(-1))
+
+    marker = tmp_path / "killed"
+    calm = CoefficientRegressor(gaussian, centers=20).fit(lazy(X), lazy(y))
+    shaken = CoefficientRegressor(partial(gaussian, marker=marker), centers=20)
+    shaken.fit(lazy(X), lazy(y))
+    assert marker.exists()
+    assert (shaken.dual_coef_ == calm.dual_coef_).all()
+
+
+def test_extras_are_not_imported_unless_used():
+    script = (
+        "import sys, askey; askey.CoefficientRegressor().fit([[0], [1]], [0, 1]).predict([[2]]);"
+        "assert not {'dask', 'torch'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

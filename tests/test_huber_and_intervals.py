@@ -1,0 +1,102 @@
+"""The Huber loss and prediction intervals."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import root_mean_squared_error as rmse
+
+from askey import CoefficientRegressor, KernelRidgeCV
+from askey import kernels as K
+
+exact_and_on_centers = pytest.mark.parametrize("centers", ["auto", 60])
+
+
+def sample(rows, seed=0):
+    """Rows, the true function at them, and a generator for noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows, 2))
+    return X, np.sin(2 * X[:, 0]) + 0.5 * X[:, 1], rng
+
+
+@exact_and_on_centers
+def test_huber_fit_is_stationary(centers):
+    X, truth, rng = sample(300)
+    X[1], weights = X[0], rng.integers(1, 4, 300)
+    y = truth + 0.2 * rng.standard_t(1.5, 300)
+    kernel = K.Gaussian(1.0) - 0.3 * K.Gaussian(3.0)
+    model = CoefficientRegressor(kernel, 1e-5, loss="huber", centers=centers).fit(X, y, weights)
+    pull = weights * np.clip(y - model.predict(X), -model.delta_, model.delta_)
+    # In an exact fit, each centre counts as often as its row does.
+    counts = (
+        (X[:, None] == model.centers_).all(-1).T @ weights if centers == "auto" else np.ones(60)
+    )
+    push = 1e-5 * weights.sum() * counts.sum() * model.dual_coef_ / counts
+    assert_allclose(kernel(X, model.centers_).T @ pull, push, atol=1e-2 * abs(push).max())
+    assert abs(pull.sum()) < 1e-4 * abs(pull).sum()
+
+
+@exact_and_on_centers
+@pytest.mark.parametrize("size", [10, 1e9])
+def test_huber_ignores_gross_outliers_and_costs_little_without_them(centers, size):
+    X, truth, rng = sample(500)
+    clean = truth + 0.1 * rng.normal(size=500)
+    dirty = clean + size * (rng.random(500) < 0.05)
+
+    def error(loss, y):
+        return rmse(truth, CoefficientRegressor(loss=loss, centers=centers).fit(X, y).predict(X))
+
+    assert error("huber", dirty) < 1.6 * error("squared", clean) < 0.2 * error("squared", dirty)
+    assert error("huber", clean) < 1.1 * error("squared", clean)
+
+
+def test_huber_follows_a_rare_large_signal():
+    X, _, rng = sample(500)
+    bump = 10 * np.exp(-4 * (X**2).sum(1))
+    model = CoefficientRegressor(K.Gaussian(3.0), loss="huber")
+    assert rmse(bump, model.fit(X, bump + 0.01 * rng.normal(size=500)).predict(X)) < 0.02
+
+
+def test_huber_needs_fit():
+    assert not hasattr(CoefficientRegressor(loss="huber"), "partial_fit")
+
+
+@pytest.mark.parametrize(
+    ("model", "method", "rows"),
+    [
+        (CoefficientRegressor(), "fit", 1200),
+        (KernelRidgeCV(centers=60), "fit", 8000),
+        (CoefficientRegressor(centers=60), "partial_fit", 8000),
+        (CoefficientRegressor(centers=60, loss="huber"), "fit", 8000),
+    ],
+)
+def test_intervals_follow_local_and_skewed_noise(model, method, rows):
+    X, truth, rng = sample(rows + 20_000)
+    y = truth + 0.2 * np.exp(X[:, 0]) * (rng.gamma(4, size=len(X)) - 4)
+    getattr(model, method)(X[:rows], y[:rows])
+    X, y = X[rows:], y[rows:]
+    low, high = model.predict_interval(X).T
+    assert np.mean(y < low) == pytest.approx(0.05, abs=0.02)
+    assert np.mean(y > high) == pytest.approx(0.05, abs=0.02)
+    quiet, noisy = X[:, 0] < -1, X[:, 0] > 1
+    assert min(np.mean(((low < y) & (y < high))[part]) for part in (quiet, noisy)) > 0.84
+    assert (high - low)[noisy].mean() > 5 * (high - low)[quiet].mean()
+    assert np.median(high - model.predict(X)) > 1.2 * np.median(model.predict(X) - low)
+
+
+def test_intervals_of_an_interpolating_fit_are_out_of_sample():
+    X, truth, rng = sample(3000)
+    y = truth + 0.3 * rng.normal(size=3000)
+    model = CoefficientRegressor("exponential", 1e-16).fit(X[:500], y[:500])
+    assert rmse(y[:500], model.predict(X[:500])) < 0.01
+    low, high = model.predict_interval(X[500:], coverage=0.8).T
+    assert np.mean((low < y[500:]) & (y[500:] < high)) == pytest.approx(0.8, abs=0.04)
+
+
+def test_intervals_stay_finite_far_away_and_check_their_coverage():
+    X, truth, rng = sample(40)
+    model = CoefficientRegressor("poly").fit(X, truth + rng.normal(size=40))
+    assert np.isfinite(model.predict_interval(1e6 * X)).all()
+    with pytest.warns(UserWarning, match="too few"):
+        model.predict_interval(X, 0.999)
+    with pytest.raises(ValueError, match="coverage"):
+        model.predict_interval(X, 90)
