@@ -19,7 +19,7 @@ _HOMES = {
     "KernelSearchCV": "selection.search",
     "inspect_kernel": "inspection",
 }
-_MODULES = ("datasets", "theory", "kernels", "polynomials")
+_MODULES = ("datasets", "kernels", "plot", "polynomials", "theory")
 
 __all__ = [*_HOMES, *_MODULES]
 

@@ -1,0 +1,1 @@
+"""Choosing kernels: grid search, the Auto estimators and comparison, on one fold engine."""
