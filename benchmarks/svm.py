@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import is_regressor
+from sklearn.datasets import make_blobs
 from sklearn.preprocessing import normalize
 
 import askey
@@ -46,6 +47,7 @@ CASES = {
     "200-rows": Case(HARD, "sonar", train_size=200),
     "wide-3-class": Case(HARD, "dna"),
     "6-class": Case(HARD, "satimage", options={"C": 10}),
+    "100-class": Case(HARD, "blobs"),
     "imbalanced": Case(HARD, "skin-segmentation", train_size=100_000),
     "noisy": Case(HARD, "wine-quality-white", two_groups=True),
     "tiny-C": Case(HARD, "phoneme", options={"C": 1e-3}),
@@ -73,8 +75,17 @@ def text_like(rows: int = 10_000, words: int = 50_000):
     return normalize(counts), y
 
 
+GENERATED = {
+    "text": text_like,
+    "blobs": partial(make_blobs, 5000, 20, centers=100, cluster_std=6, random_state=0),
+}
+
+
 def prepared(folder: Path, case: Case):
-    X, y = text_like() if case.data == "text" else load(folder, case.data, case.form != "sparse")
+    if case.data in GENERATED:
+        X, y = GENERATED[case.data]()
+    else:
+        X, y = load(folder, case.data, case.form != "sparse")
     if case.two_groups:
         y = np.isin(y, np.unique(y)[: len(np.unique(y)) // 2])
     y = (y - y.mean()) / y.std() if "SVR" in case.model else np.unique(y, return_inverse=True)[1]

@@ -1,6 +1,9 @@
 """The SVMs against their optimality conditions and against scikit-learn."""
 
+from itertools import combinations
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -202,6 +205,43 @@ def test_rows_may_be_strings():
     assert_array_equal(model.support_vectors_, np.array(words)[model.support_])
 
 
+def test_a_callable_takes_rows_of_any_shape():
+    parity = askey.SVC(kernel=lambda A, B: np.equal.outer(A % 2, B % 2))
+    assert_array_equal(parity.fit(list(range(20)), np.arange(20) % 2).predict([3, 4]), [1, 0])
+    images = askey.SVC(kernel=lambda A, B: np.einsum("ijk,ljk->il", A, B), tol=1e-7)
+    expected = askey.SVC(kernel="linear", tol=1e-7).fit(X, y).decision_function(X)
+    cubes = X.reshape(-1, 2, 4)
+    assert_allclose(images.fit(cubes, y).decision_function(cubes), expected, atol=1e-5)
+
+
+def test_text_and_numeric_columns_in_one_kernel():
+    frame = pd.DataFrame({"size": X[:, 0], "kind": np.array(["a", "b"])[y]})
+    same_kind = K.OnColumns(lambda A, B: A == B.T, ["kind"])
+    mixed = askey.SVC(kernel=same_kind * K.OnColumns(K.Gaussian(0.5), ["size"])).fit(frame, y)
+    gram = np.equal.outer(y, y) * np.exp(-0.5 * np.subtract.outer(X[:, 0], X[:, 0]) ** 2)
+    expected = svm.SVC(kernel="precomputed").fit(gram, y).decision_function(gram)
+    assert_allclose(mixed.decision_function(frame), expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("C", [0.01, 1, 1e5])
+def test_many_small_classes_meet_the_kkt_conditions(C):
+    labels, weights = np.arange(900) % 30, 1 + np.arange(900) % 7 / 10
+    options = {"C": C, "gamma": 0.1, "tol": 1e-7, "decision_function_shape": "ovo"}
+    model = askey.SVC(**options).fit(X, labels, weights)
+    coef = np.zeros((29, 900))
+    coef[:, model.support_] = model.dual_coef_
+    decisions = model.decision_function(X)
+    for pair, (first, second) in enumerate(combinations(range(30), 2)):
+        for own, other, sign in [(first, second - 1, 1), (second, first, -1)]:
+            rows = labels == own
+            alpha, margins = sign * coef[other, rows], sign * decisions[rows, pair]
+            assert (margins[alpha < C * weights[rows]] >= 1 - 2e-7).all()
+            assert (margins[alpha > 0] <= 1 + 2e-7).all()
+    if C == 1:  # LIBSVM's float32 matrix misses at large C, and its intercept is arbitrary at small
+        expected = svm.SVC(**options).fit(X, labels, weights).decision_function(X[:20])
+        assert_allclose(decisions[:20], expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("rows", [60, 700])
 def test_askey_wilson_shrugs_off_a_wild_row(rows):
     model = askey.SVC(kernel=K.AskeyWilson())
@@ -235,8 +275,11 @@ def test_krein_equals_the_svm_on_the_flipped_matrix():
 @pytest.mark.parametrize("kernel", ["rbf", lambda A, B: (A @ B.T + 1) ** 2])
 def test_krein_equals_svc_on_a_definite_kernel(kernel):
     iris, labels = load_iris(return_X_y=True)
-    krein, plain = (M(kernel=kernel).fit(iris, labels) for M in (askey.KreinSVC, askey.SVC))
-    assert_array_equal(krein.dual_coef_, plain.dual_coef_)
+    krein, plain = (
+        M(kernel=kernel, tol=1e-9).fit(iris, labels) for M in (askey.KreinSVC, askey.SVC)
+    )
+    assert_array_equal(krein.support_, plain.support_)
+    assert_allclose(krein.decision_function(iris), plain.decision_function(iris), atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -257,6 +300,7 @@ def test_krein_equals_svc_on_a_definite_kernel(kernel):
         (askey.SVC(kernel=lambda A, B: A), X, y, "shape"),
         (askey.SVC(kernel="poly", degree=40, gamma=1e20), X, y, "infinity"),
         (askey.SVC(kernel="precomputed"), X, y, "square"),
+        (askey.SVC(kernel=2 * K.Precomputed()), X @ X.T, y, "part of another"),
         (askey.KreinSVC(), np.zeros((10**5, 1)), np.arange(10**5) % 2, "limit is 10,000"),
     ],
 )

@@ -271,3 +271,29 @@ askey.SVC(C=1e3, verbose=True).fit(X, np.arange(200_000) % {classes})
             assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("Model", [*MODELS, askey.CoefficientRegressor])
+def test_a_failed_fit_leaves_the_old_model_whole(Model):
+    model = Model().fit(X[:100], y[:100])
+    expected = values(model, X)
+    with pytest.raises(ValueError, match="Negative"):
+        model.fit(X[:3, :2], y[:3], sample_weight=[1, -1, 1])
+    assert_array_equal(values(model, X), expected)
+
+
+def test_a_callable_that_works_in_place_spoils_nothing():
+    def kernel(A, B):
+        A *= 0.5
+        return A @ B.T
+
+    rows = X.copy()
+    model = askey.SVC(kernel=kernel, tol=1e-6).fit(rows, y)
+    assert_array_equal(rows, X)
+    expected = svm.SVC(kernel="linear", C=0.5, tol=1e-6).fit(X, y).decision_function(X)
+    assert_allclose(model.decision_function(rows), expected, atol=1e-3)
+
+
+def test_float32_rows_whose_kernel_overflows_float32():
+    model, far = askey.SVC(kernel="poly").fit(X, y), (X[:5] * 1e20).astype(np.float32)
+    assert_array_equal(model.decision_function(far), model.decision_function(far.astype(float)))

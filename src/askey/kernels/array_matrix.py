@@ -109,6 +109,8 @@ def _evaluate_leaf(leaf: Pairwise, left: Array, rows: np.ndarray, B: Array) -> A
     A = take_rows(left, rows)
     if isinstance(leaf.metric, str):
         return _METRICS[leaf.metric](A, B)
+    if isinstance(A, np.ndarray):  # a function that works in place must not alter the rows
+        A, B = A.copy(), B.copy()
     tile = to_dense(leaf.metric(A, B))
     if not is_tensor(tile):
         if np.iscomplexobj(tile):

@@ -63,7 +63,7 @@ class Kernel(BaseEstimator):
         if Z is None:
             return gram_matrix(self, X).block()
         Z = self._checked(Z)
-        if self.needs_numbers and X.shape[1] != Z.shape[1]:
+        if X.ndim == Z.ndim == 2 and X.shape[1] != Z.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
         return Basis(self, Z).block(placed_like(X, Z) if is_tensor(Z) else X)
 
@@ -126,11 +126,11 @@ class Kernel(BaseEstimator):
 
 def as_rows(X: Any, needs_numbers: bool = True, **options: Any) -> Array:
     """Rows as a finite float array, CSR matrix or tensor; other rows as an object array."""
-    if not needs_numbers and not _holds_numbers(X):
-        if getattr(X, "ndim", 1) == 2:
-            return np.asarray(X, dtype=object)
+    if not needs_numbers and not _is_numeric_table(X):
         if len(X) == 0:
             raise ValueError("X is empty: at least one row is needed.")
+        if getattr(X, "ndim", 1) > 1:
+            return np.asarray(X, dtype=object if X.ndim == 2 else None)
         return np.fromiter(X, dtype=object, count=len(X))
     if is_tensor(X):
         if X.ndim != 2 or 0 in X.shape:
@@ -148,7 +148,7 @@ def as_rows(X: Any, needs_numbers: bool = True, **options: Any) -> Array:
     return X
 
 
-def _holds_numbers(X: Any) -> bool:
+def _is_numeric_table(X: Any) -> bool:
     if sparse.issparse(X) or is_tensor(X):
         return True
     if isinstance(X, list | tuple) and X and isinstance(X[0], str | bytes):
@@ -159,7 +159,7 @@ def _holds_numbers(X: Any) -> bool:
         return False
     if array.dtype == object and array.ndim == 2:
         return all(isinstance(value, Real) for value in array.flat)
-    return array.dtype.kind in "biufc"
+    return array.dtype.kind in "biufc" and array.ndim == 2
 
 
 def checked_number(name: str, value: Any, above: float = -np.inf) -> float:

@@ -55,7 +55,14 @@ class Basis:
         right = left = self._prepared[key]
         if X is not self.Z or any(leaf.left is not leaf.right for leaf in self._leaves):
             known = self._known if X is self.Z else {}
-            left = self._prepare([leaf.left.values(X, known) for leaf in self._leaves], X, dtype)
+            parts = [leaf.left.values(X, known) for leaf in self._leaves]
+            for leaf, A, B in zip(self._leaves, parts, self._right_parts, strict=True):
+                if _is_metric(leaf) and (A.shape[0], A.shape[1]) != (X.shape[0], B.shape[1]):
+                    raise ValueError(
+                        f"The kernel's features have shape {tuple(A.shape)}, where "
+                        f"{(X.shape[0], B.shape[1])} was expected."
+                    )
+            left = self._prepare(parts, X, dtype)
         if isinstance(left, np.ndarray) and self._program is not None:
             return CompiledMatrix(self._program, left, right)
         return ArrayMatrix(self._formula, left, right, dtype)
@@ -89,7 +96,12 @@ class Basis:
 
     @cached_property
     def _leaves(self) -> list[Pairwise]:
-        return leaves(self._formula)
+        found = leaves(self._formula)
+        if self.Z.ndim != 1 and any(leaf.metric == "lookup" for leaf in found):
+            raise ValueError(
+                "A precomputed kernel cannot be part of another: combine the matrices."
+            )
+        return found
 
     @cached_property
     def _known(self) -> dict[Rows, Any]:

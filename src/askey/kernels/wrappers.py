@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from ..arrays import Array
-from .base import Composite, Kernel
+from .base import Composite, Kernel, as_rows
 from .formula import Pairwise, Rows
 from .sample import Sample
 
@@ -42,6 +42,9 @@ class Precomputed(Kernel):
     def formula(self, rows: Rows) -> Any:
         return Pairwise("lookup", rows)
 
+    def __call__(self, X: Any, Z: Any = None) -> Array:
+        raise ValueError("A precomputed kernel cannot be called: its rows are its values.")
+
 
 class _Wrapper(Composite):
     kernel: Any
@@ -60,10 +63,16 @@ class _Wrapper(Composite):
 class OnColumns(_Wrapper):
     """`kernel` on some columns: positions, a slice, a mask, or the names of a DataFrame's."""
 
+    needs_numbers = False  # the other columns may hold text
+
     def __init__(self, kernel: Any, columns: Any) -> None:
         self.kernel, self.columns = kernel, columns
 
     def learn(self, sample: Sample) -> None:
+        if sample.X.ndim != 2:
+            raise ValueError(
+                f"OnColumns needs a table of rows and columns, got shape {sample.X.shape}."
+            )
         columns = self._selection()
         if self._by_name():
             names = [] if sample.names is None else list(sample.names)
@@ -85,7 +94,12 @@ class OnColumns(_Wrapper):
 
     def _select(self, X: Array) -> Array:
         columns = self.learned("columns_") if self._by_name() else self._selection()
-        return X[:, _positions(columns, X.shape[1])]
+        part = X[:, _positions(columns, X.shape[1])]
+        return (
+            as_rows(part, self.parts()[0].needs_numbers)
+            if part.dtype == object and len(part)
+            else part
+        )
 
 
 def _positions(columns: Any, width: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What every estimator with a `kernel` parameter shares: tags and input validation."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +15,23 @@ from sklearn.utils.validation import validate_data
 from ..arrays import Array, all_finite, to_host
 from ..kernels import Kernel, Precomputed, Sample, resolve_kernel
 from ..kernels.base import as_rows
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """Make a `fit` that fails, or is interrupted, leave the estimator as it was."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **options: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
 
 
 class KernelModel(BaseEstimator):

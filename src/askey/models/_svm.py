@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..arrays import Array, is_float32, placed_like, to_dense, to_host
 from ..kernels import Kernel, Linear, resolve_kernel
+from ..kernels.matrix import NonFiniteKernelError
 from ..kernels.tiles import Basis
 from ..solvers.dual import Settings
 from ..solvers.gram import Gram
-from ..solvers.svm import Earlier, Machine
+from ..solvers.svm import Earlier, Machine, Summary
 from ._base import KernelModel
 from ._reuse import Reuse
 
@@ -134,12 +136,7 @@ class SupportVectorModel(KernelModel):
         return min(C, _LARGEST_BOUND) * weights
 
     def _store(
-        self,
-        training: Training,
-        machines: list[Machine],
-        support: np.ndarray,
-        dual_coef: np.ndarray,
-        intercept: np.ndarray,
+        self, training: Training, summary: Summary, support: np.ndarray, dual_coef: np.ndarray
     ) -> None:
         """Set the fitted attributes. `support` counts among the kept rows."""
         X, kernel = training.X, training.kernel
@@ -147,31 +144,29 @@ class SupportVectorModel(KernelModel):
         centers = kernel.centers(X, training.kept[support])
         self.support_vectors_ = np.empty((0, 0)) if self._is_precomputed() else to_host(centers)
         self.dual_coef_ = sparse.csr_matrix(dual_coef) if sparse.issparse(X) else dual_coef
-        self.intercept_, self.shape_fit_ = intercept, tuple(X.shape)
+        self.intercept_, self.shape_fit_ = np.atleast_1d(summary.intercept), tuple(X.shape)
         self.kernel_ = kernel
         self._basis = Basis(kernel, to_host(centers))
         self._coefficients = self._coefficient_matrix(dual_coef)
-        self._float32_suffices = all(m.solution.float32_suffices for m in machines)
-        self._report([machine.solution for machine in machines])
+        self._float32_suffices = bool(np.all(summary.float32_suffices))
+        self._report(summary)
 
     def _store_single(self, training: Training, machine: Machine) -> None:
         support = np.flatnonzero(machine.coef)
         self.n_support_ = np.array([len(support)], dtype=np.int32)
         self.n_iter_: Any = machine.solution.iterations
-        coef, intercept = machine.coef[None, support], np.array([machine.intercept])
-        self._store(training, [machine], support, coef, intercept)
+        self._store(training, machine.summary(), support, machine.coef[None, support])
 
     def _coefficient_matrix(self, dual_coef: np.ndarray) -> Array:
         """(support vectors, decision values)."""
         return dual_coef.T
 
-    def _report(self, solutions: list[Any]) -> None:
-        gap = max(solution.gap for solution in solutions)
-        iterations = [solution.iterations for solution in solutions]
-        self.fit_status_ = int(not all(solution.converged for solution in solutions))
+    def _report(self, summary: Summary) -> None:
+        gap, iterations = np.max(summary.gap), np.atleast_1d(summary.iterations).astype(int)
+        self.fit_status_ = int(not np.all(summary.converged))
         if self.verbose:
             self._say(
-                f"finished: gap {max(gap, 0):.3g} after {sum(iterations):,} iterations, "
+                f"finished: gap {max(gap, 0):.3g} after {iterations.sum():,} iterations, "
                 f"{len(self.support_):,} support vectors"
             )
         if self.fit_status_:
@@ -184,13 +179,17 @@ class SupportVectorModel(KernelModel):
                 f"StandardScaler or MinMaxScaler. The KKT gap is {gap:.3g} against "
                 f"tol={self.tol:g}; if scaling does not close it, {remedy}.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def _decision_values(self, X: Array) -> Array:
         """(rows, machines) for validated rows, in their library and on their device."""
-        dtype = np.float32 if self._float32_suffices and is_float32(X) else np.float64
-        values = self._basis.product(X, self._coefficients, dtype)
+        values = None
+        if self._float32_suffices and is_float32(X):
+            with suppress(NonFiniteKernelError):  # float64 may still hold it
+                values = self._basis.product(X, self._coefficients, np.float32)
+        if values is None:
+            values = self._basis.product(X, self._coefficients, np.float64)
         values += placed_like(self.intercept_, values)
         return values
 

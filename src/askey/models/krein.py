@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels import Kernel
 from ..solvers import svm
 from ..solvers.dual import Settings
 from ..solvers.gram import Gram
@@ -46,6 +47,9 @@ class KreinSVC(PairwiseClassifier):
                 f"rows for a pair of classes, and this has {rows:,}. Fit it on a sample, or use "
                 "SVC or CoefficientClassifier, which take indefinite kernels at any size."
             )
+
+    def _plain_bounds(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray | None:
+        return self._bounds(self.C, weights) if kernel.positive_definite else None
 
     def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
         bounds = self._bounds(self.C, pair.weights)

@@ -7,6 +7,7 @@ from sklearn.base import OutlierMixin
 
 from ..arrays import Array, placed_like, to_host
 from ..solvers import svm
+from ._base import all_or_nothing
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel
 
 
@@ -31,6 +32,7 @@ class OneClassSVM(OutlierMixin, SupportVectorModel):
     ) -> None:
         self._keep_parameters(locals())
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the region that holds all but about `nu` of the rows. `y` is ignored."""
         self._check_parameters()

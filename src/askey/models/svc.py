@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from ..arrays import Array, placed_like, spans, to_host
+from ..kernels import Kernel
 from ..solvers import multiclass, svm
 from ..solvers.dual import Settings
 from ..solvers.gram import Gram
+from ._base import all_or_nothing
 from ._classes import encode_classes, labels_like
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel
 
@@ -35,9 +37,14 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
     def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
         raise NotImplementedError
 
+    def _plain_bounds(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray | None:
+        """Each row's bound, if `_solve_pair` is plain C-classification under those."""
+        return None
+
     def _check_size(self, labels: np.ndarray) -> None:
         """Refuse a problem that is too large, before anything is allocated for it."""
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows X, or on their kernel matrix if the kernel is "precomputed".
 
@@ -55,21 +62,18 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         def solve(gram: Gram, rows: np.ndarray, signs: np.ndarray, settings: Settings) -> Any:
             return self._solve_pair(gram, Pair(signs, counts[rows], weights[rows], rows), settings)
 
-        fitted = multiclass.fit_pairs(training.gram, labels, solve, training.settings)
-        machines = fitted.machines
-        self.classes_, self.class_weight_, self.n_support_ = (
-            classes,
-            class_weights,
-            fitted.n_support,
-        )
-        self.n_iter_ = np.array([min(m.solution.iterations, 2**31 - 1) for m in machines], np.int32)
-        norms = np.array([machine.squared_norm for machine in machines])
+        bounds = self._plain_bounds(training.kernel, weights)
+        fitted = multiclass.fit_pairs(training.gram, labels, solve, training.settings, bounds)
+        summary = fitted.summary
+        self.classes_, self.class_weight_ = classes, class_weights
+        self.n_support_ = fitted.n_support
+        self.n_iter_ = np.minimum(summary.iterations, 2**31 - 1).astype(np.int32)
         with np.errstate(all="ignore"):
-            self.margin_ = 1 / np.sqrt(norms)
+            self.margin_ = 1 / np.sqrt(summary.squared_norm)
         # With two classes, scikit-learn's positive side is the second.
         sign = -1 if len(classes) == 2 else 1
-        intercept = sign * np.array([machine.intercept for machine in machines])
-        self._store(training, machines, fitted.support, sign * fitted.dual_coef, intercept)
+        summary = summary._replace(intercept=sign * summary.intercept)
+        self._store(training, summary, fitted.support, sign * fitted.dual_coef)
         return self
 
     def _coefficient_matrix(self, dual_coef: np.ndarray) -> Array:
@@ -146,6 +150,9 @@ class SVC(PairwiseClassifier):
         random_state: Any = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _plain_bounds(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray:
+        return self._bounds(self.C, weights)
 
     def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
         bounds = self._bounds(self.C, pair.weights)

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from ..arrays import Array
 from ..solvers import svm
+from ._base import all_or_nothing
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel, Training
 
 
@@ -17,6 +18,7 @@ class _Regressor(RegressorMixin, SupportVectorModel):
     def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> svm.Machine:
         raise NotImplementedError
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows X, or on their kernel matrix if the kernel is "precomputed"."""
         self._check_parameters()

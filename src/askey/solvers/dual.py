@@ -181,7 +181,8 @@ class _Run:
         if 0 < len(free) <= n_groups:  # rounding alone can leave one off its bound
             low, high, value = lower[free], upper[free], beta[free]
             nearest = np.where(value - low < high - value, low, high)
-            dust = np.abs(value - nearest) < 1e-12 * np.abs(beta).max()
+            harmless = self.settings.tol / 100 / max(self.state.diagonal.max(), 1e-300)
+            dust = np.abs(value - nearest) < min(1e-12 * np.abs(beta).max(), harmless)
             beta[free[dust]], free = nearest[dust], free[~dust]
             self._measure()
         scores = target[free] - output[free % self.n]

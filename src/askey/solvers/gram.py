@@ -11,8 +11,8 @@ from ..kernels.stored import StoredMatrix
 from ..kernels.tiles import Basis
 
 DEAR_NANOSECONDS = 2.5  # an entry that costs more is worth keeping in memory
+FLOAT64_ROWS = 320  # so few gain less from float32 than its check costs
 
-_FLOAT64_ROWS = 300  # so few gain less from float32 than its check costs
 _STORED_ROWS = 1500  # the solver would compute most of so small a matrix anyway
 _ASYMMETRY = 1e-5  # of the largest entry: what float32 arithmetic may leave
 _PROBED_ROWS = 512
@@ -43,7 +43,7 @@ class Gram(NamedTuple):
             probed = np.unique(np.linspace(0, n - 1, _PROBED_ROWS).astype(int))
             require_symmetric(to_host(double.block(probed, probed)))
         single = None
-        if n > _FLOAT64_ROWS and basis.is_dense_arithmetic:
+        if n > FLOAT64_ROWS and basis.is_dense_arithmetic:
             single = basis.matrix(X, np.float32)
         return cls(double, single, not kernel.symmetric)
 
@@ -52,7 +52,7 @@ class Gram(NamedTuple):
         if len(rows) == self.double.shape[0]:
             return self
         single = None
-        if self.single is not None and len(rows) > _FLOAT64_ROWS:
+        if self.single is not None and len(rows) > FLOAT64_ROWS:
             single = self.single.restricted(rows)
         return Gram(self.double.restricted(rows), single, self.unproven)
 

@@ -9,10 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..arrays import spans
+from ..native.jit import writable
+from ..native.small_pairs import solve_small_pairs
 from ..parallel import thread_count, thread_map
 from .dual import Settings
-from .gram import Gram
-from .svm import Machine
+from .gram import FLOAT64_ROWS, Gram
+from .svm import Machine, Summary
+
+_PAIRS_A_TASK = 16
 
 # (the pair's matrix, its rows, their signs, settings) -> its machine
 PairSolver = Callable[[Gram, np.ndarray, np.ndarray, Settings], Machine]
@@ -24,7 +29,7 @@ class OneVsOne(NamedTuple):
     support: np.ndarray  # the rows with any coefficient, grouped by class
     n_support: np.ndarray
     dual_coef: np.ndarray  # (classes - 1, support): against each other class in order
-    machines: list[Machine]
+    summary: Summary
 
 
 @cache
@@ -33,31 +38,54 @@ def pairs(n_classes: int) -> np.ndarray:
     return np.array(list(combinations(range(n_classes), 2))).T
 
 
-def fit_pairs(gram: Gram, labels: np.ndarray, solver: PairSolver, settings: Settings) -> OneVsOne:
-    """`labels` run from 0, and each occurs."""
-    n_classes = labels.max() + 1
-    members = [np.flatnonzero(labels == label) for label in range(n_classes)]
-    dual_coef = np.zeros((n_classes - 1, len(labels)))
+def fit_pairs(
+    gram: Gram,
+    labels: np.ndarray,
+    solver: PairSolver,
+    settings: Settings,
+    bounds: np.ndarray | None = None,
+) -> OneVsOne:
+    """`labels` run from 0, and each occurs.
+
+    Give `bounds` if `solver` is C-classification under them: small pairs then take a shortcut.
+    """
+    sizes = np.bincount(labels)
+    members, starts = np.argsort(labels, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
+    both = pairs(len(sizes)).T
+    dual_coef = np.zeros((len(sizes) - 1, len(labels)))
+    table = np.zeros((len(both), len(Summary._fields)))
+    summary = Summary(*table.T)
+
+    def fit_small_pairs(numbers: np.ndarray) -> None:
+        part, tol = table[numbers], float(settings.tol)
+        matrix, chosen = gram.double.operands, writable(both[numbers], np.int64)
+        solve_small_pairs(matrix, members, starts, chosen, bounds, tol, dual_coef, part)
+        table[numbers] = part
+
+    if bounds is not None and settings.max_iter < 0 and gram.double.operands and not gram.unproven:
+        small = np.flatnonzero(sizes[both].sum(1) <= FLOAT64_ROWS)
+        thread_map(fit_small_pairs, [small[span] for span in spans(len(small), _PAIRS_A_TASK)])
+
     # A few large problems share their threads better than they share them out.
-    together = n_classes > 2 and (n_classes > 4 or len(labels) < 5000) and len(labels) > 300
+    left = np.flatnonzero(summary.converged == 0)
+    together = len(left) > 1 and (len(left) > 6 or len(labels) < 5000) and len(labels) > 300
     if together:
         settings = replace(settings, memory=settings.memory / thread_count())
 
-    def fit_pair(pair: np.ndarray) -> Machine:
-        first, second = pair
-        rows = np.sort(np.concatenate([members[first], members[second]]), kind="stable")
+    def fit_pair(number: int) -> None:
+        first, second = both[number]
+        rows = np.concatenate([members[starts[c] : starts[c + 1]] for c in (first, second)])
+        rows.sort(kind="stable")
         in_first = labels[rows] == first
         machine = solver(gram.restricted(rows), rows, np.where(in_first, 1.0, -1.0), settings)
         dual_coef[np.where(in_first, second - 1, first), rows] = machine.coef
-        return machine
+        table[number] = machine.summary()
 
     run: Callable = thread_map if together else map
-    machines = list(run(fit_pair, pairs(n_classes).T))
-    used = np.count_nonzero(dual_coef, axis=0) > 0
-    support = [rows[used[rows]] for rows in members]
-    n_support = np.array([len(rows) for rows in support], dtype=np.int32)
-    order = np.concatenate(support)
-    return OneVsOne(order, n_support, dual_coef[:, order], machines)
+    list(run(fit_pair, left))
+    support = members[np.any(dual_coef, axis=0)[members]]
+    n_support = np.bincount(labels[support], minlength=len(sizes)).astype(np.int32)
+    return OneVsOne(support, n_support, dual_coef[:, support], summary)
 
 
 def pair_coefficients(dual_coef: np.ndarray, n_support: np.ndarray) -> sparse.csr_array:
@@ -83,22 +111,18 @@ def ranked_votes(values: np.ndarray, n_classes: int) -> np.ndarray:
 
     Here a value of 0 goes to the first class, as in scikit-learn.
     """
-    summed = _net(values, n_classes, np.float64)
+    summed = (_incidence(n_classes) @ values.T).T
     return _wins(values >= 0, n_classes) + summed / (3 * (np.abs(summed) + 1))
 
 
 def _wins(first_won: np.ndarray, n_classes: int) -> np.ndarray:
-    return _net(first_won.view(np.int8), n_classes, np.int32) + np.arange(n_classes)
+    return (_incidence(n_classes) @ first_won.T).T + np.arange(n_classes)
 
 
-def _net(values: np.ndarray, n_classes: int, dtype: type) -> np.ndarray:
-    """For each class, the sum over its pairs as the first class less that as the second."""
-    by_pair = np.ascontiguousarray(values.T)
-    net: np.ndarray = np.zeros((n_classes, len(values)), dtype)
-    start = 0
-    for first in range(n_classes - 1):
-        own = by_pair[start : start + n_classes - 1 - first]
-        net[first] += own.sum(0, dtype)
-        net[first + 1 :] -= own
-        start += len(own)
-    return net.T
+@cache
+def _incidence(n_classes: int) -> sparse.csr_array:
+    """(classes, pairs): +1 where the class is the pair's first, and -1 where it is the second."""
+    classes = pairs(n_classes)
+    count = classes.shape[1]
+    signs = np.repeat(np.array([1, -1], np.int32), count)
+    return sparse.csr_array((signs, (classes.ravel(), np.tile(np.arange(count), 2))))

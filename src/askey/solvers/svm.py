@@ -5,7 +5,7 @@ Variables are signed, so a machine's decision value is K @ coef + intercept. `bo
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,26 @@ from .gram import Gram
 _FINEST_TOL = 1e-12  # as a share of the one asked for
 
 
+class Summary(NamedTuple):
+    """How a machine came out; or several, with an array in each field."""
+
+    intercept: Any
+    squared_norm: Any
+    gap: Any
+    iterations: Any
+    converged: Any
+    float32_suffices: Any
+
+
 class Machine(NamedTuple):
     coef: np.ndarray
     intercept: float
     squared_norm: float  # coef'K coef
     solution: Solution
+
+    def summary(self) -> Summary:
+        _, _, _, gap, iterations, converged, single = self.solution
+        return Summary(self.intercept, self.squared_norm, gap, iterations, converged, single)
 
 
 class Earlier(NamedTuple):
