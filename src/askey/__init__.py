@@ -18,6 +18,8 @@ _HOMES = {
     "KernelRidgeCV": "models.kernel_ridge",
     "KernelSearchCV": "selection.search",
     "inspect_kernel": "inspection",
+    "save": "persistence",
+    "load": "persistence",
 }
 _MODULES = ("datasets", "kernels", "plot", "polynomials", "theory")
 

@@ -1,0 +1,92 @@
+"""Checking a loaded model, and rebuilding what a file leaves out because it can be derived.
+
+Compiled code checks no bounds, so every shape is compared here before anything computes with it.
+"""
+
+from contextlib import suppress
+from math import comb
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import check_scoring
+
+from ..arrays import Array, all_finite, to_dense
+from ..kernels import Precomputed
+from ..kernels.matrix import NonFiniteKernelError
+from ..kernels.tiles import Basis
+from ..solvers.moments import FOLDS
+
+
+def svm(model: Any) -> None:
+    size, n_classes = len(model.support_), len(getattr(model, "classes_", "+-"))
+    _expect("dual_coef", model.dual_coef_, n_classes - 1, size)
+    _expect("intercept", model.intercept_, comb(n_classes, 2))
+    _expect("n_support", model.n_support_, n_classes if hasattr(model, "classes_") else 1)
+    if model.n_support_.sum() != size or model.n_support_.min() < 0:
+        raise ValueError("n_support does not count the support vectors")
+    centers = model.support_ if isinstance(model.kernel_, Precomputed) else model.support_vectors_
+    model._basis = _basis(model, centers, size)
+    model._coefficients = model._coefficient_matrix(to_dense(model.dual_coef_))
+    _try_out(model, model._decision_values)
+
+
+def least_squares(model: Any) -> None:
+    size, *outputs = model.dual_coef_.shape
+    model._basis, model._single_target = _basis(model, model.centers_, size), not outputs
+    n_outputs = outputs[0] if outputs else 1
+    _expect("dual_coef", model.dual_coef_, size, *outputs[:1])
+    _expect("intercept", model.intercept_, *outputs)
+    if hasattr(model, "classes_") and len(model.classes_) != max(n_outputs, 2):
+        raise ValueError("the classes do not match the coefficients")
+    if hasattr(model, "predict_interval"):
+        landmarks = model._landmarks.Z
+        _basis(model, landmarks, landmarks.shape[0])
+        features = np.zeros((1, landmarks.shape[0]))
+        for spread, _ in zip(model._intervals.spreads, range(n_outputs), strict=True):
+            spread.bounds(features, np.zeros(1), 0.25)
+    if getattr(model, "_stream", None) is not None:
+        _check_stream(model._stream, size, model.n_features_in_, n_outputs)
+    _try_out(model, model._decide)
+
+
+def search(model: Any) -> None:
+    model.scorer_ = model._named_scorers() or check_scoring(model.estimator, model.scoring)
+
+
+def _check_stream(stream: Any, size: int, n_features: int, n_outputs: int) -> None:
+    sample, width = stream.sample, size + n_outputs
+    n_rows = len(sample.weights)
+    _expect("the sample's rows", sample.X, n_rows, n_features)
+    _expect("the sample's targets", sample.y, n_rows, n_outputs)
+    _expect("the sample's draws", sample.draws, n_rows)
+    if stream.folds is not None:
+        for fold, _ in zip(stream.folds, range(FOLDS), strict=True):
+            _expect("a fold's mean", fold.mean, width)
+            _expect("a fold's scatter", fold.scatter, width, width)
+
+
+def _basis(model: Any, centers: Array, size: int) -> Basis:
+    width = model.n_features_in_
+    if len(getattr(model, "feature_names_in_", range(width))) != width:
+        raise ValueError("the feature names do not match the features")
+    if not isinstance(model.kernel_, Precomputed):
+        _expect("the centres", centers, size, width)
+    elif centers.shape != (size,) or ((centers < 0) | (centers >= width)).any():
+        raise ValueError("the centres are not among the training rows")
+    return Basis(model.kernel_, centers)
+
+
+def _try_out(model: Any, decide: Any) -> None:
+    """One row through the model, which finds any fault in the kernel's own state."""
+    centers = model._basis.Z
+    has_rows = centers.ndim == 2 and centers.shape[0]
+    with suppress(NonFiniteKernelError):  # says nothing about other rows
+        decide(centers[:1] if has_rows else np.zeros((1, model.n_features_in_)))
+
+
+def _expect(name: str, array: Array, *shape: int) -> None:
+    if np.shape(array) != shape:
+        raise ValueError(f"{name} has shape {np.shape(array)}, not {shape}")
+    array = np.asarray(array) if np.isscalar(array) else array
+    if array.dtype.kind not in "iuf" or not all_finite(array):
+        raise ValueError(f"{name} does not hold finite numbers")
