@@ -13,7 +13,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from askey.cli.tables import ReadOptions, TableError, limits, read_training
+from askey.tables import ReadOptions, TableError, limits, read_training
 
 HEADER = ["mass", "price", "site", "kind"]
 MASS = [1.5, -2.25, 0.125, 4.0, 5.75, -0.5, 7.5, 3.25, 9.5, 2.5, 6.125, 8.0]
@@ -283,7 +283,7 @@ def test_limits(read, monkeypatch, unit, limit, name):
 def test_reading_text_imports_neither_scikit_learn_nor_numba(tmp_path):
     (tmp_path / "t.csv").write_text(text())
     script = (
-        "import sys; from askey.cli.tables import read_training; read_training('t.csv');"
+        "import sys; from askey.tables import read_training; read_training('t.csv');"
         "print({'sklearn', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"set()"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from askey.cli.tables import Schema, TableError, read_matching, read_training
+from askey.tables import Schema, TableError, read_matching, read_training
 
 N = 40
 RANDOM = np.random.default_rng(0)

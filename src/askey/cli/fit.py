@@ -44,8 +44,8 @@ def fit(
 ) -> None:
     """Fit a kernel machine to FILE and score it on rows held out from training."""
     from ..kernels import resolve_kernel
+    from ..tables import ReadOptions, read_training
     from .held_out import score_held_out
-    from .tables import ReadOptions, read_training
 
     with plain_errors():
         if kernel == "precomputed":

@@ -15,7 +15,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 import askey
 
 from ..kernels import Kernel
-from .tables import Dataset
+from ..tables import Dataset
 
 _FOLDS = 5
 _CROSS_VALIDATE_UP_TO = 2000  # rows; past this one fold is a steady enough estimate

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from .tables import Dataset
+    from ..tables import Dataset
 
 _MOST_NOTES = 20
 
@@ -33,7 +33,7 @@ def plain_errors() -> Iterator[None]:
 
 def describe(data: "Dataset") -> None:
     """Say what was understood of a file, and what was left out."""
-    from .tables.options import count, quote_some
+    from ..tables.options import count, quote_some
 
     schema = data.schema
     n_rows, n_features = data.features.shape
