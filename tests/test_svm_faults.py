@@ -273,6 +273,26 @@ askey.SVC(C=1e3, verbose=True).fit(X, np.arange(200_000) % {classes})
             child.kill()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
+def test_an_interrupt_at_any_moment_is_an_exception_and_not_a_crash():
+    script = """
+import signal, numpy as np, askey
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(1600, 3))
+model = askey.SVR(kernel=lambda A, B: (A @ B.T + 1) ** 2)
+expected = model.fit(X, np.sin(X[:, 0])).dual_coef_
+for delay in np.linspace(0.001, 0.03, 40):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        while True:
+            model.fit(X, np.sin(X[:, 0]))
+    except KeyboardInterrupt:
+        pass
+assert np.array_equal(model.fit(X, np.sin(X[:, 0])).dual_coef_, expected)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=200).returncode == 0
+
+
 @pytest.mark.parametrize("Model", [*MODELS, askey.CoefficientRegressor])
 def test_a_failed_fit_leaves_the_old_model_whole(Model):
     model = Model().fit(X[:100], y[:100])

@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 from ..arrays import Array, placed_like, to_host
 from ..solvers import svm
 from ._base import all_or_nothing
+from ._dask import blockwise
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel
 
 
@@ -43,14 +44,17 @@ class OneClassSVM(OutlierMixin, SupportVectorModel):
         self._store_single(training, machine)
         return self
 
+    @blockwise
     def decision_function(self, X: Any) -> Array:
         """Positive inside the region and negative outside it."""
         return self._decision_values(self._validate_rows(X))[:, 0]
 
+    @blockwise
     def score_samples(self, X: Any) -> Array:
         """The decision function before `offset_` is subtracted."""
         return self.decision_function(X) + float(self.offset_[0])
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """+1 for an inlier and -1 for an outlier."""
         values = self.decision_function(X)

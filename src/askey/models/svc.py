@@ -13,6 +13,7 @@ from ..solvers.dual import Settings
 from ..solvers.gram import Gram
 from ._base import all_or_nothing
 from ._classes import encode_classes, labels_like
+from ._dask import blockwise
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel
 
 _VOTED_VALUES = 2**21  # decision values held at a time while voting
@@ -81,6 +82,7 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
             return dual_coef.T
         return multiclass.pair_coefficients(dual_coef, self.n_support_)
 
+    @blockwise
     def decision_function(self, X: Any) -> Array:
         """(rows,) for two classes; otherwise a column a class ("ovr") or a pair ("ovo")."""
         X = self._validate_rows(X)
@@ -90,6 +92,7 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
             return self._decision_values(X)
         return placed_like(self._tally(X, multiclass.ranked_votes), X)
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """The class with the most votes."""
         if self.break_ties and self.decision_function_shape == "ovo":

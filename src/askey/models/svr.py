@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from ..arrays import Array
 from ..solvers import svm
 from ._base import all_or_nothing
+from ._dask import blockwise
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel, Training
 
 
@@ -28,6 +29,7 @@ class _Regressor(RegressorMixin, SupportVectorModel):
         self._store_single(training, self._solve(training, y[training.kept], bounds))
         return self
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         return self._decision_values(self._validate_rows(X))[:, 0]
 

@@ -15,16 +15,17 @@ import numpy as np
 from .crew import lead
 from .jit import compiled, overload, whole
 from .subproblem import SMO_NANOSECONDS, improve
-from .working_set import PADDING, State, activate, assemble, mark_contenders, survey
+from .working_set import PADDING, Active, State, activate, assemble, mark_contenders, survey
 
 SETTLED, EXHAUSTED, STUCK, NOT_FINITE = range(4)
 
 _DEEPEST = 12
-LARGEST_BLOCK = 1024
+_LARGEST_BLOCK = 1024
 _SMALLEST_SHRUNK = 256
 _SHRINK_BELOW = 0.8  # of the active rows
 _ROUND_REDUCTION = 0.01  # of the gap, by the end of a round
 _BLOCK_REDUCTION = 0.15
+_ROW_NANOSECONDS, _PASS_NANOSECONDS = 3, 5000  # what a pass costs beside its kernel entries
 
 
 class Host(Protocol):
@@ -41,6 +42,27 @@ class Limits(NamedTuple):
     entry_cost: float
     eps: float  # of the kernel's entries
     shrinking: bool
+
+
+class Scratch(NamedTuple):
+    """Room that `descend` works in. Only `room` has the kernel's dtype."""
+
+    room: np.ndarray  # for the largest block
+    depth: np.ndarray  # the deepest round that each row is in
+    marks: np.ndarray
+    before: np.ndarray  # beta at the start of each round
+    indices: np.ndarray  # five lists of rows or variables
+    values: np.ndarray  # three lists of numbers
+
+
+def new_scratch(state: State, dtype: np.dtype) -> Scratch:
+    n, m = len(state.output), len(state.beta)
+    room = np.empty(min(_LARGEST_BLOCK, m + PADDING) ** 2 + PADDING, dtype)
+    room = room[-room.__array_interface__["data"][0] % 64 // room.itemsize :]  # on a cache line
+    length = max(n, 2 * _LARGEST_BLOCK)
+    indices, values = np.empty((5, length), np.int64), np.empty((3, length))
+    depth, marks = np.zeros((2, n), np.int8)
+    return Scratch(room, depth, marks, np.empty((_DEEPEST, m)), indices, values)
 
 
 def _evaluate(host: Host, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> bool:
@@ -81,10 +103,11 @@ def _enter_round(state: State, rows: Any, marks: Any, depth: Any, before: Any) -
 
 
 @compiled
-def _leave_round(state: State, depth: Any, level: int, before: Any) -> tuple[Any, Any, Any]:
-    """Go back up to `level`: (the rows that were left behind, the changed rows, their steps)."""
+def _leave_round(
+    state: State, depth: Any, level: int, before: Any, behind: Any, changed: Any, steps: Any
+) -> tuple[int, int]:
+    """Go up to `level`. List the rows left `behind`, and those `changed`; return how many."""
     n, n_behind, n_changed = len(depth), 0, 0
-    behind, changed, steps = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n)
     for row in range(n):
         behind[n_behind] = row
         n_behind += depth[row] == level
@@ -93,7 +116,16 @@ def _leave_round(state: State, depth: Any, level: int, before: Any) -> tuple[Any
             for v in range(row, len(before), n):
                 steps[n_changed] += state.beta[v] - before[v]
             n_changed += steps[n_changed] != 0
-    return behind[:n_behind], changed[:n_changed], steps[:n_changed]
+    return n_behind, n_changed
+
+
+@compiled
+def _block_rows(variables: Any, n: int, rows: Any) -> int:
+    """List the variables' kernel rows, padded with the last to a whole block; return its size."""
+    size = -(-len(variables) // PADDING) * PADDING
+    for k in range(size):
+        rows[k] = variables[min(k, len(variables) - 1)] % n
+    return size
 
 
 @compiled
@@ -108,33 +140,37 @@ def rounding_noise(state: State, eps: float) -> float:
 
 
 @compiled
-def descend(host: Any, room: Any, state: State, limits: Limits) -> tuple[int, float, int, float]:
+def descend(
+    host: Any, state: State, active: Active, scratch: Scratch, limits: Limits
+) -> tuple[int, float, int, float]:
     """Improve `state` within `limits`: (status, gap, iterations, estimated nanoseconds).
 
-    `room` is an array of the kernel's dtype for the largest block. Every output is up to date on
-    return. SETTLED means that the gap is within `tol` or within the rounding noise; STUCK, that
-    more digits are needed.
+    Every output is up to date on return. SETTLED means that the gap is within `tol` or within the
+    rounding noise; STUCK, that more digits are needed.
     """
-    n, single = len(state.output), room.itemsize == 4
-    depth, marks = np.empty(n, np.int8), np.empty(n, np.int8)
-    for row in range(n):
-        depth[row] = 0
-    before, goals = np.empty((_DEEPEST, len(state.beta))), np.empty(_DEEPEST + 1)
-    ends, change, no_block = np.empty(2 * state.n_groups), np.empty(n), room[:0].reshape((0, 0))
-    level = iterations = passes = free = whole(0)
+    room, depth, marks, before, indices, values = scratch
+    picks, working, listed, changed, behind = (
+        indices[0],
+        indices[1],
+        indices[2],
+        indices[3],
+        indices[4],
+    )
+    steps, change, goals = values[0], values[1], values[2]
+    n, single, no_block = len(depth), room.itemsize == 4, room[:0].reshape((0, 0))
+    level = iterations = passes = free = n_working = whole(0)
     for v in range(len(state.beta)):
         free += state.lower[v] < state.beta[v] < state.upper[v]
-    active = activate(state, depth, level)
-    variables = active.rows[:0]
+    count = activate(state, active, depth, level)
     status, spent = SETTLED, 0.0
     floor = goals[0] = limits.tol
 
     while True:
-        rows = active.rows
+        rows = active.rows[:count]
         # Room for the free variables, and for enough new ones to repay a pass over the rows.
-        size = max(4 * np.sqrt(len(rows)), 2.0 * free, float(PADDING))
-        size = min(int(size / PADDING + 1) * PADDING, LARGEST_BLOCK)
-        gap, picks = survey(active, min(max(size - free, size // 4), size // 2), ends)
+        size = max(4 * np.sqrt(count), 2.0 * free, float(PADDING))
+        size = min(int(size / PADDING + 1) * PADDING, _LARGEST_BLOCK)
+        gap, n_picks = survey(active, count, min(max(size - free, size // 4), size // 2), picks)
         if passes % 8 == 7:
             floor = max(limits.tol, rounding_noise(state, limits.eps))
         if status == SETTLED and (iterations >= limits.iterations or spent >= limits.nanoseconds):
@@ -145,45 +181,42 @@ def descend(host: Any, room: Any, state: State, limits: Limits) -> tuple[int, fl
             if level == 0:
                 return status, gap, iterations, spent
             level -= 1
-            behind, changed, steps = _leave_round(state, depth, level, before[level])
-            _evaluate(host, behind, changed, steps, change, no_block)
-            if not _add(state.output, behind, change, change):
+            count, moved = _leave_round(state, depth, level, before[level], behind, changed, steps)
+            _evaluate(host, behind[:count], changed[:moved], steps[:moved], change, no_block)
+            if not _add(state.output, behind[:count], change, change):
                 status = NOT_FINITE
-            spent += len(behind) * len(changed) * limits.entry_cost
-            active = activate(state, depth, level)
+            spent += count * moved * limits.entry_cost
+            count = activate(state, active, depth, level)
             continue
 
-        may_shrink = limits.shrinking and level < _DEEPEST and len(rows) > _SMALLEST_SHRUNK
-        if may_shrink and mark_contenders(active, ends, 0.0, marks) < _SHRINK_BELOW * len(rows):
+        may_shrink = limits.shrinking and level < _DEEPEST and count > _SMALLEST_SHRUNK
+        if may_shrink and mark_contenders(active, count, 0.0, marks) < _SHRINK_BELOW * count:
             _enter_round(state, rows, marks, depth, before[level])
             level += 1
             goals[level] = max(goal, gap * _ROUND_REDUCTION)
-            active = activate(state, depth, level)
+            count = activate(state, active, depth, level)
             continue
 
-        variables, block_rows = assemble(state, active, picks, variables, size)
-        K = room[: len(block_rows) ** 2].reshape((len(block_rows), len(block_rows)))
-        if not _evaluate(host, block_rows, block_rows, change, change, K):
+        n_working = assemble(state, rows, picks, n_picks, working, n_working, size)
+        size = _block_rows(working[:n_working], n, listed)
+        K = room[: size * size].reshape((size, size))
+        if not _evaluate(host, listed[:size], listed[:size], change, change, K):
             status = NOT_FINITE
             continue
-        complete = len(variables) * n == len(rows) * len(state.beta)
+        complete = n_working * n == count * len(state.beta)
         block_tol = max(0.9 * goal, gap * (1e-3 if complete else _BLOCK_REDUCTION))
         # Giving up on float32 doubles the cost of every later pass, so it has to be worth that.
-        patience = int(2 * len(rows) * limits.entry_cost / SMO_NANOSECONDS) if single else whole(0)
-        move = improve(
-            state, active, variables, K, ends, block_tol, limits.iterations - iterations, patience
+        patience = int(2 * count * limits.entry_cost / SMO_NANOSECONDS) if single else whole(0)
+        most = limits.iterations - iterations
+        moved, freed, taken, nanoseconds, crawled = improve(
+            state, active, working[:n_working], K, block_tol, most, patience, changed, steps
         )
-        if len(move.rows) == 0 or (move.crawled and single):
+        if moved == 0 or (crawled and single):
             status = STUCK
-        _evaluate(host, rows, move.rows, move.steps, change, no_block)
+        _evaluate(host, rows, changed[:moved], steps[:moved], change, no_block)
         if not _add(state.output, rows, change, active.output):
             status = NOT_FINITE
-        free, passes = free + move.freed, passes + 1
-        iterations += move.iterations
-        spent += (
-            (K.size + len(rows) * len(move.rows)) * limits.entry_cost
-            + move.nanoseconds
-            + 3 * len(rows)
-            + 5000
-        )
-        _report(host, gap, len(rows), iterations)
+        free, passes, iterations = free + freed, passes + 1, iterations + taken
+        spent += (size * size + count * moved) * limits.entry_cost + nanoseconds
+        spent += _ROW_NANOSECONDS * count + _PASS_NANOSECONDS
+        _report(host, gap, count, iterations)

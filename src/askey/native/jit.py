@@ -26,7 +26,11 @@ def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """Compile an entry point, which Python code calls."""
+    """Compile an entry point, which Python code calls.
+
+    It must return numbers only. To return an array or a named tuple, Numba runs Python code, and
+    crashes if a waiting Ctrl-C is raised there.
+    """
     return _cached(partial(numba.njit, **_OPTIONS), function)
 
 

@@ -1,6 +1,6 @@
 """Optimise one working set: by SMO, and by pivoting where SMO crawls."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import float64
@@ -12,15 +12,6 @@ from .smo import Block, smo
 from .working_set import Active, State, describe_row
 
 SMO_NANOSECONDS = 0.1  # for each variable of the block in each step
-
-
-class Move(NamedTuple):
-    rows: np.ndarray  # whose coefficients changed
-    steps: np.ndarray
-    freed: int  # the change in the number of variables strictly inside their bounds
-    iterations: int
-    nanoseconds: float  # an estimate, the same on every run
-    crawled: bool
 
 
 def _pivot_in_float64(block: Block, tol: float, most: int) -> int:
@@ -40,14 +31,17 @@ def improve(
     active: Active,
     variables: Any,
     K: Any,
-    ends: Any,
     tol: float,
     most: int,
     patience: int,
-) -> Move:
+    rows: Any,
+    steps: Any,
+) -> tuple[int, int, int, float, bool]:
     """Bring the variables' own gap within `tol`, in at most `most` iterations.
 
-    SMO counts as crawling after `patience` steps and about the cost of a solve by pivoting.
+    The changed variables' rows and steps go into `rows` and `steps`. Returns their number, the
+    change in the number of free variables, the iterations, the estimated nanoseconds, and whether
+    SMO crawled: took `patience` steps, and about the cost of a solve by pivoting.
     """
     size, n = len(K), len(state.output)
     beta, lower, upper = np.empty(size), np.empty(size), np.empty(size)
@@ -58,7 +52,7 @@ def improve(
         beta[k] = lower[k] = upper[k] = state.beta[v]
         if k < len(variables):
             lower[k], upper[k] = state.lower[v], state.upper[v]
-        middle = (ends[2 * g] - ends[2 * g + 1]) / 2  # about it, scores need few digits
+        middle = (active.ends[2 * g] - active.ends[2 * g + 1]) / 2  # scores near 0 keep digits
         score[k] = state.target[v] - state.output[v % n] - (middle if abs(middle) < np.inf else 0.0)
         state.diagonal[v % n] = abs(K[k, k])
     block = Block(K, beta, score, lower, upper, group, state.n_groups)
@@ -80,7 +74,7 @@ def improve(
         iterations += pivots
         nanoseconds += pivots * size * (free + 10) * SMO_NANOSECONDS * 3
 
-    rows, steps, count, freed = np.empty(size, np.int64), np.empty(size), 0, 0
+    count = freed = 0
     for k in range(len(variables)):
         v = variables[k]
         if beta[k] != state.beta[v]:
@@ -90,4 +84,4 @@ def improve(
             state.beta[v] = beta[k]
             describe_row(state, active, v % n)
             count += 1
-    return Move(rows[:count], steps[:count], freed, iterations, nanoseconds, crawled)
+    return count, freed, iterations, nanoseconds, crawled

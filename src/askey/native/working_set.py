@@ -35,13 +35,21 @@ class State(NamedTuple):
 
 
 class Active(NamedTuple):
-    """The rows still in play, with what a scan reads laid out contiguously and padded."""
+    """The rows still in play, laid out for scanning. Only the first `count` places are in use."""
 
     rows: np.ndarray
     position: np.ndarray  # of each row in `rows`
     output: np.ndarray
-    targets: np.ndarray  # (sides, rows): the best signed target that can move, or -inf
-    variables: np.ndarray  # (sides, rows): whose target that is
+    targets: np.ndarray  # (sides, places): the best signed target that can move, or -inf
+    variables: np.ndarray  # (sides, places): whose target that is
+    ends: np.ndarray  # each side's worst score at the last survey
+
+
+def new_active(n: int, n_groups: int) -> Active:
+    shape = (2 * n_groups, (n // PADDING + 1) * PADDING)
+    rows, position, variables = (np.empty(size, np.int64) for size in (n, n, shape))
+    ends = np.full(2 * n_groups, np.inf)
+    return Active(rows, position, np.empty(shape[1]), np.empty(shape), variables, ends)
 
 
 @inlined
@@ -59,35 +67,31 @@ def describe_row(state: State, active: Active, row: int) -> None:
 
 
 @compiled
-def activate(state: State, depth: Any, level: int) -> Active:
-    """Lay out the rows whose depth is at least `level`."""
-    n, count = len(depth), 0
-    rows, position = np.empty(n, np.int64), np.empty(n, np.int64)
-    for row in range(n):
-        rows[count], position[row] = row, count
+def activate(state: State, active: Active, depth: Any, level: int) -> int:
+    """Lay out the rows whose depth is at least `level`, and return their count."""
+    count = 0
+    for row in range(len(depth)):
+        active.rows[count], active.position[row] = row, count
         count += depth[row] >= level
-    shape = (2 * state.n_groups, (count // PADDING + 1) * PADDING)
-    targets = np.empty(shape)
-    active = Active(rows[:count], position, np.empty(shape[1]), targets, np.empty(shape, np.int64))
     for at in range(count):
-        active.output[at] = state.output[rows[at]]
-        describe_row(state, active, rows[at])
-    for at in range(count, shape[1]):
+        active.output[at] = state.output[active.rows[at]]
+        describe_row(state, active, active.rows[at])
+    for at in range(count, (count // PADDING + 1) * PADDING):
         active.output[at] = 0.0
-        for side in range(shape[0]):
-            targets[side, at] = -np.inf
-    return active
+        for side in range(len(active.ends)):
+            active.targets[side, at] = -np.inf
+    return count
 
 
 @compiled
-def survey(active: Active, wanted: int, ends: Any) -> tuple[float, Any]:
-    """(the gap, about `wanted` violating variables), in one pass; `ends` gets each side's worst.
+def survey(active: Active, count: int, wanted: int, picks: Any) -> tuple[float, int]:
+    """In one pass, write about `wanted` violating variables to `picks`: (the gap, their number).
 
     The rows are dealt into as many hands as a side may pick, and each hand gives its worst. That
     includes the worst of all, needs no sorting, and spreads the picks over the data.
     """
-    sides, length = active.targets.shape
-    lanes = lane_count(ends)
+    ends, (sides, stride) = active.ends, active.targets.shape
+    lanes, length = lane_count(ends), (count // PADDING + 1) * PADDING
     hands = min(max(wanted // (sides * lanes), 1) * lanes, length)
     scores, places = aligned(sides * hands, ends), aligned(sides * hands, ends)
     for side in range(sides):
@@ -96,26 +100,26 @@ def survey(active: Active, wanted: int, ends: Any) -> tuple[float, Any]:
         for first in range(0, hands, lanes):
             best, place = filled(ends, -np.inf), filled(ends, 0)
             for at in range(first, length, hands):
-                score = load(active.targets, side * length + at) + load(active.output, at) * sign
+                score = load(active.targets, side * stride + at) + load(active.output, at) * sign
                 place = where(best < score, at, place)
                 best = maximum(score, best)
             store(scores, side * hands + first, best)
             store(places, side * hands + first, place)
         for k in range(side * hands, (side + 1) * hands):
             ends[side] = max(ends[side], scores[k])
-    gap, picks, count = -np.inf, np.empty(sides * hands, np.int64), 0
+    gap, n_picks = -np.inf, 0
     for side in range(sides):
         gap = max(gap, ends[side] + ends[side ^ 1])
         for k in range(side * hands, (side + 1) * hands):
-            picks[count] = active.variables[side, int(places[k]) + k % lanes]
-            count += scores[k] + ends[side ^ 1] > 0
-    return gap, picks[:count]
+            picks[n_picks] = active.variables[side, int(places[k]) + k % lanes]
+            n_picks += scores[k] + ends[side ^ 1] > 0
+    return gap, n_picks
 
 
 @compiled
-def mark_contenders(active: Active, ends: Any, slack: float, marks: Any) -> int:
+def mark_contenders(active: Active, count: int, slack: float, marks: Any) -> int:
     """Mark, by position, the rows within `slack` of violating or of bounding the intercept."""
-    count = len(active.rows)
+    ends = active.ends
     for at in range(count):
         marks[at] = 0
     for side in range(len(ends)):
@@ -130,30 +134,29 @@ def mark_contenders(active: Active, ends: Any, slack: float, marks: Any) -> int:
 
 
 @compiled
-def assemble(state: State, active: Active, picks: Any, previous: Any, size: int) -> tuple[Any, Any]:
-    """A working set of at most `size` variables, and their kernel rows padded to a whole block.
+def assemble(
+    state: State, rows: Any, picks: Any, n_picks: int, working: Any, n_working: int, size: int
+) -> int:
+    """Replace the `working` set by one of at most `size` variables, and return their number.
 
-    It holds the picks, then the previous set's free variables, the most recently picked first.
-    Everything is taken if it fits.
+    It holds the picks, then the old set's free variables, the most recently picked first. If all
+    the variables of `rows` fit, it holds those.
     """
     n, count = len(state.output), 0
-    variables, rows = np.empty(size, np.int64), np.empty(size + PADDING, np.int64)
-    if len(active.rows) * (len(state.beta) // n) <= size:
-        for row in active.rows:
+    if len(rows) * (len(state.beta) // n) <= size:
+        for row in rows:
             for v in range(row, len(state.beta), n):
-                variables[count] = v
+                working[count] = v
                 count += 1
-    else:
-        taken = np.empty(len(state.beta), np.bool_)
-        for k in range(len(picks) + len(previous)):
-            taken[picks[k] if k < len(picks) else previous[k - len(picks)]] = False
-        for k in range(len(picks) + len(previous)):
-            v = picks[k] if k < len(picks) else previous[k - len(picks)]
-            wanted = k < len(picks) or state.lower[v] < state.beta[v] < state.upper[v]
-            if wanted and count < size and not taken[v]:
-                variables[count], taken[v] = v, True
-                count += 1
-    padded = -(-count // PADDING) * PADDING
-    for k in range(padded):
-        rows[k] = variables[min(k, count - 1)] % n
-    return variables[:count], rows[:padded]
+        return count
+    for v in working[:n_working]:
+        picks[n_picks] = v
+        n_picks += state.lower[v] < state.beta[v] < state.upper[v]
+    taken = np.empty(len(state.beta), np.int8)
+    for v in picks[:n_picks]:
+        taken[v] = 0
+    for v in picks[:n_picks]:
+        if count < size and not taken[v]:
+            working[count], taken[v] = v, 1
+            count += 1
+    return count

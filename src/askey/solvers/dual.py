@@ -20,13 +20,13 @@ from ..kernels.stored import ColumnCache
 from ..native.crew import assist, dismiss, new_board
 from ..native.descent import (
     EXHAUSTED,
-    LARGEST_BLOCK,
     NOT_FINITE,
     Limits,
     descend,
+    new_scratch,
     rounding_noise,
 )
-from ..native.working_set import PADDING, State, activate, mark_contenders, survey
+from ..native.working_set import PADDING, State, activate, mark_contenders, new_active, survey
 from ..parallel import raise_if_cancelled, thread_count, thread_map
 from .gram import DEAR_NANOSECONDS, Gram, require_symmetric
 
@@ -108,7 +108,7 @@ class _Run:
             group[:] = problem.group
         n_groups = 1 if problem.group is None else 2
         self.state = State(target, lower, upper, group, n_groups, beta, np.zeros(n), np.zeros(n))
-        self.ends = np.full(2 * n_groups, np.inf)
+        self.active = new_active(n, n_groups)
         self.gap, self.iterations, self.spent = np.inf, 0, 0.0
         self.most_iterations, self.most_work = settings.max_iter, np.inf
         if settings.max_iter < 0:  # thousands of times what a usual problem takes
@@ -132,9 +132,7 @@ class _Run:
 
     def descend(self, matrix: KernelMatrix) -> None:
         """Compiled for as long as Ctrl-C may wait, and from Python after that."""
-        side = min(LARGEST_BLOCK, len(self.state.beta) + PADDING)
-        room = np.empty(side * side + PADDING, matrix.dtype)
-        room = room[-room.__array_interface__["data"][0] % 64 // room.itemsize :]
+        work = self.state, self.active, new_scratch(self.state, matrix.dtype)
         whole = self.n**2 * matrix.entry_cost
         cached = (
             matrix.entry_cost > DEAR_NANOSECONDS * matrix.dtype.itemsize / 4
@@ -146,11 +144,11 @@ class _Run:
             threads = int(whole // _NANOSECONDS_A_THREAD)
             threads = min(threads, thread_count()) if threads > 1 else 1
             limits = self._limits(matrix, _UNINTERRUPTED_NANOSECONDS)
-            status = self._record(*_descend_compiled(matrix, room, self.state, limits, threads))
+            status = self._record(*_descend_compiled(matrix, threads, *work, limits))
         if status == EXHAUSTED and not self.exhausted:
             source = ColumnCache(matrix, self.settings.memory) if cached else matrix
             host = _Host(source, self.gram.unproven, self.settings.progress, self.iterations)
-            self._record(*descend.py_func(host, room, self.state, self._limits(matrix, np.inf)))
+            self._record(*descend.py_func(host, *work, self._limits(matrix, np.inf)))
 
     def verify(self, matrix: KernelMatrix) -> float:
         """Recompute in float64 the outputs that rounding could turn; return their largest error.
@@ -160,11 +158,11 @@ class _Run:
         """
         state = self.state
         margin = 8 * _EPS[matrix.dtype.itemsize] * np.abs(state.beta).sum() * state.diagonal.max()
-        active = self._measure()
+        self._measure()
         if matrix is self.gram.double and 0 < margin < self.settings.tol / 100:
             return margin
         marks = np.empty(self.n, np.int8)
-        mark_contenders(active, self.ends, margin + self.settings.tol, marks)
+        mark_contenders(self.active, self.n, margin + self.settings.tol, marks)
         rows = np.flatnonzero(marks)
         exact = self._outputs(self.gram.double, rows)
         error = np.abs(exact - state.output[rows]).max(initial=0.0)
@@ -190,15 +188,14 @@ class _Run:
         for g in range(n_groups):
             own = scores[group[free] == g]
             if not len(own):
-                own = self.ends[2 * g : 2 * g + 2] * (1, -1)
+                own = self.active.ends[2 * g : 2 * g + 2] * (1, -1)
                 own = own[np.isfinite(own)]
             levels[g] = own.sum() / max(len(own), 1)
         return levels
 
-    def _measure(self) -> Any:
-        active = activate(self.state, np.zeros(self.n, np.int8), 0)
-        self.gap = survey(active, 0, self.ends)[0]
-        return active
+    def _measure(self) -> None:
+        activate(self.state, self.active, np.zeros(self.n, np.int8), 0)
+        self.gap = survey(self.active, self.n, 0, np.empty(4 * PADDING, np.int64))[0]
 
     def _outputs(self, matrix: KernelMatrix, rows: np.ndarray | None) -> np.ndarray:
         coef = self.state.beta.reshape(-1, self.n).sum(0)
@@ -222,9 +219,7 @@ class _Run:
         return status
 
 
-def _descend_compiled(
-    matrix: Any, room: np.ndarray, state: State, limits: Limits, threads: int
-) -> tuple[int, float, int, float]:
+def _descend_compiled(matrix: Any, threads: int, *arguments: Any) -> tuple[int, float, int, float]:
     board = new_board(matrix.operands, threads)
 
     def take_part(number: int) -> Any:
@@ -233,7 +228,7 @@ def _descend_compiled(
                 raise_if_cancelled()
             return None
         try:
-            return descend(board, room, state, limits)
+            return descend(board, *arguments)
         finally:
             dismiss(board)
 
