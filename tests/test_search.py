@@ -173,13 +173,17 @@ def test_a_dask_cluster_gives_the_same_results():
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     search = askey.KernelSearchCV(askey.SVC(), {"C": CS, "gamma": [0.1, 1]}, cv=3)
     local = search.fit(X, y).cv_results_["mean_test_score"]
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"kernels": {"family": "gaussian", "grid": {"C": CS}}, "cv": 2, "repeats": 1}
+    compared = askey.compare(X, y, **options).summary
+    workers = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    workers["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster,
+        distributed.LocalCluster(n_workers=2, processes=True, **workers) as cluster,
         distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
         spread = search.fit(X, y).cv_results_["mean_test_score"]
+        pd.testing.assert_frame_equal(askey.compare(X, y, **options).summary, compared)
         tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     np.testing.assert_array_equal(spread, local)
     assert sum(tasks.values()) > 0

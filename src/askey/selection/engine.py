@@ -41,13 +41,16 @@ def evaluate(
     *,
     n_jobs: int | None = None,
     raise_errors: bool = False,
+    local: bool = False,
 ) -> list[list[Outcome]]:
     """Outcomes by candidate, in the order of the chained `paths`, and then by fold.
 
     A path's candidates go to the same trial one after the other, so it can keep a Gram matrix or
     a solution for the next. A trial takes several paths, and can keep distances between them.
+    With `local`, trials stay in this process whatever joblib's backend.
     """
-    workers = worker_count(n_jobs)
+    threads = local or _on_threads()
+    workers = thread_count() if local else worker_count(n_jobs)
     shares = min(len(paths), -(-_TASKS_A_WORKER * workers // len(folds)) if workers > 1 else 1)
     starts = np.cumsum([0, *map(len, paths)])
     # Strided, since neighbouring paths tend to be equally slow.
@@ -61,8 +64,12 @@ def evaluate(
         (open_fold, folds[fold], [candidates[at] for at in share], raise_errors)
         for fold, share in tasks
     ]
+    if threads:
+        done = _run_on_threads(calls, workers)
+    else:
+        done = Parallel(n_jobs)(delayed(_run)(*call) for call in calls)
     outcomes: list[list[Any]] = [[None] * len(folds) for _ in candidates]
-    for (fold, share), results in zip(tasks, _spread(calls, n_jobs), strict=True):
+    for (fold, share), results in zip(tasks, done, strict=True):
         for at, outcome in zip(share, results, strict=True):
             outcomes[at][fold] = outcome
     return outcomes
@@ -81,9 +88,7 @@ def _on_threads() -> bool:
     return isinstance(backend, ThreadingBackend) or getattr(_running, "trial", False)
 
 
-def _spread(calls: list[tuple[Any, ...]], n_jobs: int | None) -> list[list[Outcome]]:
-    if not _on_threads():
-        return Parallel(n_jobs)(delayed(_run)(*call) for call in calls)
+def _run_on_threads(calls: list[tuple[Any, ...]], workers: int) -> list[list[Outcome]]:
     results: list[Any] = [None] * len(calls)
     pending, config = enumerate(calls), get_config()
 
@@ -92,7 +97,7 @@ def _spread(calls: list[tuple[Any, ...]], n_jobs: int | None) -> list[list[Outco
             for position, call in pending:
                 results[position] = _run(*call)
 
-    thread_map(work, range(min(worker_count(n_jobs), len(calls))))
+    thread_map(work, range(min(workers, len(calls))))
     return results
 
 

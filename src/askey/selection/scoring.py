@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from ..models._svm import SupportVectorModel
 from ..models.svc import PairwiseClassifier
@@ -103,6 +104,7 @@ class Scoring:
     scorer: Callable[..., Any]
     fit_params: dict[str, Any] = field(default_factory=dict)
     score_params: dict[str, Any] = field(default_factory=dict)
+    groups: Any = None  # for an estimator whose `fit` takes them
     pairwise: bool = False
     train_scores: bool = False
     memory: float = 2**28
@@ -135,13 +137,15 @@ class _Trial:
             self.X = [np.asarray(part)[:, fold.train] for part in self.X]
         self.y = [take(job.y, rows) for rows in fold]
         self.fit_params = job.cut(job.fit_params, fold.train)
+        self.groups = {} if job.groups is None else {"groups": take(job.groups, fold.train)}
         self.score_params = [job.cut(job.score_params, rows) for rows in fold]
         self.heads: dict[Hashable, tuple[Pipeline, list[Any]]] = {}
 
     def __call__(self, setting: Setting) -> Scores:
         head, X = (None, self.X) if setting.head is None else self._through_head(setting)
         if setting.model_key is None:
-            model = clone(setting.model).fit(X[0], self.y[0], **self.fit_params)
+            grouped = self.groups if has_fit_parameter(setting.model, "groups") else {}
+            model = clone(setting.model).fit(X[0], self.y[0], **grouped, **self.fit_params)
         else:
             key = setting.model_key
             model = self.fits.fit(key, setting.model, X[0], self.y[0], **self.fit_params)

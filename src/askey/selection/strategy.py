@@ -1,0 +1,226 @@
+"""The adaptive search: which candidates run, in which heats.
+
+The first heat, on small training sets, picks views, screens every family, and refines the leaders
+by local search. Each later heat gives fewer leaders more rows.
+"""
+
+import time
+from collections.abc import Callable, Hashable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, stats
+
+from .engine import Fold
+from .families import Candidate, neighbours
+from .race import Entry, Heat, Study
+from .splits import is_time_ordered
+from .views import View
+
+
+class _Stage(NamedTuple):
+    train_rows: int
+    test_rows: int  # over all its folds
+    work: float  # of one fit
+    entrants: int
+    refined: tuple[int, ...]  # the leaders that are refined in each round
+
+
+_STAGES = (
+    _Stage(1000, 2000, 1e11, 0, (6, 5, 4, 3, 2, 2, 1, 1)),
+    _Stage(3500, 4000, 1e11, 10, (3, 2, 1)),
+    _Stage(100_000, 10_000, 4e11, 4, ()),
+)
+_LEAST_GROWTH = 1.6  # of the training rows, for which another heat is worth running
+_METRIC_ROUNDS = 3
+_MOST_MIXED_FEATURES = 200  # for a learned matrix
+_TREND = 0.7  # rank correlation with the row number
+
+
+class Search:
+    """`run` gives the heats that finished any candidate. `seconds` is the time for all of them.
+
+    Without `adapt_views`, candidates differ in their kernels, penalties and scaling only.
+    """
+
+    def __init__(
+        self, study: Study, folds: list[Fold], adapt_views: bool, say: Callable[[str], None]
+    ) -> None:
+        self.study, self.folds, self.adapt_views, self.say = study, folds, adapt_views, say
+        self.time_ordered = is_time_ordered(folds)
+
+    def run(self, until: float) -> list[Heat]:
+        """Stop by the `time.monotonic` moment `until`, once one candidate has finished."""
+        most = max(len(fold.train) for fold in self.folds)
+        stages = [_STAGES[0]]
+        stages += [b for a, b in pairwise(_STAGES) if most > _LEAST_GROWTH * a.train_rows]
+        heats: list[Heat] = []
+        for number, stage in enumerate(stages):
+            before = heats[-1] if heats else None
+            heat = Heat(self.study, self._folds(stage), stage.work, before)
+            now = time.monotonic()
+            share = now + (until - now) / (len(stages) - number)
+            if before is None:
+                self._open(heat, share)
+            else:
+                heat.until = share
+                self._promote(heat, before, stage.entrants)
+            for count in stage.refined:
+                self._refine(heat, count, first_heat=before is None)
+            if before is not None and not self._supersedes(heat, before):
+                break
+            heats.append(heat)
+            self._report(heat)
+        return heats
+
+    def _folds(self, stage: _Stage) -> list[Fold]:
+        """Enough folds for the stage's test rows; in time order all, since each period differs."""
+        study, folds = self.study, self.folds
+        if not self.time_ordered:
+            held = np.cumsum([len(fold.test) for fold in folds])
+            least = 2 if stage is not _STAGES[-1] else 1
+            folds = folds[: max(least, int(np.searchsorted(held, 0.8 * stage.test_rows)) + 1)]
+        each = max(stage.test_rows // len(folds), 1)
+        limited = []
+        for train, test in reversed(folds):  # in time order, the latest rows matter most
+            train, test = study.sample(train, stage.train_rows), study.goal.judged(train, test)
+            if len(test) > each:  # not by rank, which would favour the rare classes
+                test = np.random.default_rng(study.seed).choice(test, each, replace=False)
+            limited.append(Fold(train, test))
+        return limited
+
+    def _open(self, heat: Heat, until: float) -> None:
+        """Pick views with one forgiving kernel, then screen every family on the best of them."""
+        families, goal = self.study.families, self.study.goal
+        probe = Candidate(0, goal.learners(families[0])[-1], View())
+        views = [view for view in self._scalings() if families[0].accepts(view)]
+        heat.race({probe._replace(view=views[0]): None})
+        heat.until = until if heat.leaders() else np.inf
+        heat.race(dict.fromkeys(probe._replace(view=view) for view in views), keep=1)
+        if self.time_ordered and self.adapt_views:
+            trends = self._trends()
+            views = [
+                view._replace(dropped=drop) for view in self._best_views(heat, 2) for drop in trends
+            ]
+            heat.race(dict.fromkeys(probe._replace(view=view) for view in views), keep=1)
+        if self.adapt_views:
+            self._learn_metrics(heat, probe)
+        self._report(heat)
+        heat.race(dict.fromkeys(self._screened(heat)), keep=0.4)
+        heat.until = until
+        if not heat.leaders():
+            errors = dict.fromkeys(entry.error for entry in heat.entries.values() if entry.error)
+            raise ValueError(f"No candidate could be fitted. {' '.join(errors)}")
+        self._report(heat)
+
+    def _scalings(self) -> list[View]:
+        if sparse.issparse(self.study.X):
+            return [View("none"), View("range")]
+        return [View("standard"), View("range"), View("quantile"), View("none")]
+
+    def _trends(self) -> list[tuple[int, ...]]:
+        """The feature that follows time most closely, the two that do, and all that do."""
+        X = self.study.X
+        if sparse.issparse(X):
+            return []
+        ranks = stats.rankdata(np.nan_to_num(X[:: len(X) // 2000 + 1]), axis=0)
+        ranks -= ranks.mean(0)
+        clock = np.arange(len(ranks)) - (len(ranks) - 1) / 2
+        sizes = np.linalg.norm(ranks, axis=0) * np.linalg.norm(clock)
+        strengths = np.abs(clock @ ranks) / np.maximum(sizes, 1e-9)
+        trending = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths > _TREND)]
+        counts = {min(count, len(trending)) for count in (1, 2, len(trending))} - {0, X.shape[1]}
+        return [tuple(sorted(trending[:count].tolist())) for count in sorted(counts)]
+
+    def _learn_metrics(self, heat: Heat, probe: Candidate) -> None:
+        """Weights and a matrix on the best views, sharpened for as long as that helps."""
+        X, family = self.study.X, self.study.families[probe.family]
+        mixable = not sparse.issparse(X) and 1 < X.shape[1] <= _MOST_MIXED_FEATURES
+        plain = self._best_views(heat, 2)
+        views = [
+            view._replace(metric=m) for view in plain for m in ("weights", "matrix")[: 1 + mixable]
+        ]
+        last = {
+            view: heat.entries[probe._replace(view=view._replace(metric="plain"))]
+            for view in views
+            if family.accepts(view)
+        }
+        for rounds in range(1, _METRIC_ROUNDS + 1):
+            tried = {view: probe._replace(view=view._replace(rounds=rounds)) for view in last}
+            heat.race(dict.fromkeys(tried.values()), keep=1)
+            found = {view: heat.entries.get(candidate) for view, candidate in tried.items()}
+            last = {
+                view: e
+                for view, e in found.items()
+                if e and e.complete and e.loss < last[view].loss
+            }
+
+    def _best_views(self, heat: Heat, count: int) -> list[View]:
+        return [e.candidate.view for e in _distinct(heat.leaders(), _view_kind)[:count]]
+
+    def _screened(self, heat: Heat) -> list[Candidate]:
+        """Each family and learner, narrow and wide, on the best view and the best plain one."""
+        ranked = self._best_views(heat, 99) + self._scalings()
+        candidates = []
+        for number, family in enumerate(self.study.families):
+            views = [view for view in ranked if family.accepts(view)]
+            plain = next(view for view in views if not view.rounds)
+            starts = [(0, 1), (-2, 2)] if "width" in family.coordinates else [(0, 1)]
+            for learner in self.study.goal.learners(family):
+                for view in dict.fromkeys([views[0], plain]):
+                    for width, penalty in starts:
+                        start = Candidate(number, learner, view, width)
+                        candidates.append(
+                            start._replace(penalty=penalty) if start.tunes_penalty else start
+                        )
+        return candidates
+
+    def _refine(self, heat: Heat, count: int, first_heat: bool) -> None:
+        """Race the neighbours of the best few candidates that differ in kind."""
+        rivals: dict[Candidate, Entry | None] = {}
+        views = self._best_views(heat, 3) if first_heat else []
+        for entry in _distinct(heat.leaders(), _kind)[:count]:
+            candidate, family = entry.candidate, self.study.families[entry.candidate.family]
+            moves = list(neighbours(candidate, family, shape=first_heat))
+            moves += [candidate._replace(view=view) for view in views if family.accepts(view)]
+            rivals = dict.fromkeys(moves, entry) | rivals
+        heat.race(rivals)
+
+    def _promote(self, heat: Heat, before: Heat, count: int) -> None:
+        leaders = _distinct(before.leaders(), _kind)
+        # With more rows the order can change, so the best of each learner and view goes on too.
+        varied = _distinct(leaders, lambda c: (c.learner, c.view.metric))
+        entrants = dict.fromkeys(e.candidate for e in [leaders[0], *varied[: count // 2], *leaders])
+        heat.race(dict.fromkeys(list(entrants)[:count]), keep=0.8)
+
+    def _supersedes(self, heat: Heat, before: Heat) -> bool:
+        """False if time ran out before the last leader had run on the larger folds."""
+        entry = heat.entries.get(before.leaders()[0].candidate)
+        return bool(heat.leaders()) and entry is not None and bool(entry.folds or entry.error)
+
+    def _report(self, heat: Heat) -> None:
+        for best in heat.leaders()[:1]:
+            name = self.study.families[best.candidate.family].name
+            self.say(f"{len(heat.entries)} candidates on {heat.size:,} rows: {name} leads")
+
+
+def _view_kind(candidate: Candidate) -> Hashable:
+    return candidate.view._replace(rounds=0)
+
+
+def _kind(candidate: Candidate) -> Hashable:
+    return candidate.family, candidate.learner, candidate.view.metric
+
+
+def _distinct(entries: list[Entry], kind: Callable[[Candidate], Hashable]) -> list[Entry]:
+    """The first entry of each kind."""
+    found: dict[Hashable, Entry] = {}
+    for entry in entries:
+        found.setdefault(kind(entry.candidate), entry)
+    return list(found.values())
+
+
+def finalists(heat: Heat) -> list[Entry]:
+    """The best entry of each kind, best first."""
+    return _distinct(heat.leaders(), _kind)
