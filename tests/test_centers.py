@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_diabetes, load_wine
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -16,7 +16,7 @@ from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV, ca
 from askey import kernels as K
 from askey.models import _least_squares
 from askey.solvers import folds, moments
-from askey.solvers.sampling import RowSample, merge_samples, row_hashes
+from askey.solvers.sampling import RowSample, fold_keys, merge_samples, row_hashes
 
 
 def lopsided(X, Z):
@@ -74,11 +74,35 @@ def test_scores_and_fit_equal_explicit_cross_validation(threads, monkeypatch):
         return design @ np.linalg.solve(weighted @ design + penalty, weighted @ y)
 
     assert_allclose(model.predict(X), predictions(model.lam_, True))
-    fold = row_hashes(X, 0) % moments.FOLDS
+    fold = fold_keys(X, model.centers_, 0) % moments.FOLDS
     variance = np.cov(y, aweights=weights, bias=True)
     for lam, score in zip(model.lam_grid_[8:], model.lam_scores_[8:], strict=True):
         held_out = np.choose(fold.astype(int), [predictions(lam, fold != f) for f in range(4)])
         assert np.average((y - held_out) ** 2, weights=weights) / variance == pytest.approx(score)
+
+
+def test_near_repeats_do_not_fool_the_folds():
+    X, y = load_diabetes(return_X_y=True)
+    X = scale(X)
+    repeated = np.repeat(X[:200], 8, axis=0)
+    repeated += 1e-3 * np.random.default_rng(0).normal(size=repeated.shape)
+    model = CoefficientRegressor(centers=200).fit(repeated, np.repeat(y[:200], 8))
+    plain = CoefficientRegressor().fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > plain.score(X[200:], y[200:]) - 0.05
+
+
+@pytest.mark.parametrize("columns", [1, 2, 50])
+def test_folds_are_even_on_a_lattice_far_from_the_origin(columns):
+    X = 1e8 + np.random.default_rng(0).integers(0, 2000 // columns**2 + 2, (20_000, columns))
+    fold = (fold_keys(X, np.unique(X[:200], axis=0), 0) % 4).astype(int)
+    assert_allclose(np.bincount(fold) / len(X), 0.25, atol=0.04)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_constant_features_give_a_constant_fit(loss):
+    X, y = sample(100)
+    model = CoefficientRegressor(centers=X[:3], loss=loss).fit(0 * X, y)
+    assert_allclose(model.predict(0 * X), y.mean(), atol=0.01)
 
 
 def test_scoring_fewer_folds_on_ample_rows_loses_nothing(monkeypatch):
@@ -99,7 +123,7 @@ def test_the_second_pass_recovers_what_the_sums_round_away():
 
 
 def test_a_stream_says_when_it_cannot_honour_lam():
-    with pytest.warns(UserWarning, match="lam was raised"):
+    with pytest.warns(UserWarning, match="penalty was raised"):
         assert CoefficientRegressor(lam=1e-30).partial_fit(*sample(50)).lam_ > 1e-30
 
 

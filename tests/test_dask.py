@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
+import askey
 from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV
 from askey import kernels as K
 
@@ -32,7 +34,6 @@ def lazy(array, rows=UNEVEN):
 @pytest.fixture(scope="module", autouse=True)
 def client():
     addresses = {"host": "127.0.0.1", "dashboard_address": None}
-    addresses["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **addresses) as cluster,
         distributed.Client(cluster) as client,
@@ -93,6 +94,24 @@ def test_prediction_is_lazy():
     model.fit(X, -y)
     assert bounds.shape == (len(X), 2)
     assert_allclose(bounds.compute(), expected)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "KreinSVC", "SVR", "NuSVR", "OneClassSVM"])
+def test_support_vector_machines_predict_lazily(name):
+    model = getattr(askey, name)().fit(X[::30], np.digitize(y[::30], [-0.5, 0.5]))
+    for method in {"predict", "decision_function", "score_samples"} & set(dir(model)):
+        result, expected = getattr(model, method)(lazy(X)), getattr(model, method)(X)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        assert_allclose(result.compute(), expected, atol=1e-12)
+
+
+def test_the_parquet_example(tmp_path):
+    frame = pd.DataFrame(X * [1, 100, 0.01], columns=list("abc"))
+    dd.from_pandas(frame.assign(y=y), npartitions=3).to_parquet(tmp_path / "rows")
+    script = Path(__file__).parents[1] / "examples" / "parquet_to_model.py"
+    options = ["--target", "y", "--centers", "100", "--workers", "1"]
+    subprocess.run([sys.executable, script, "rows", *options], cwd=tmp_path, check=True)
+    assert askey.load(tmp_path / "model.askey").score(frame, y) > 0.95
 
 
 @pytest.mark.parametrize("setting", [{"centers": "all"}, {"loss": "huber"}, {"half_life": 10}])

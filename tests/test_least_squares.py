@@ -145,6 +145,13 @@ def test_wide_centred_rows_with_a_linear_kernel():
     assert model.lam_scores_.min() > 0.7  # the targets are noise
 
 
+@pytest.mark.parametrize("model", [CoefficientRegressor(lam=1e-60), KernelRidgeCV(alphas=1e-30)])
+def test_a_penalty_below_rounding_is_raised_with_a_warning(model):
+    X, y = sample(200, 1, noise=0)
+    with pytest.warns(UserWarning, match="penalty was raised"):
+        assert model.fit(X, y).score(X, y) > 0.999
+
+
 def test_schedule():
     X, y = sample(50)
     model = CoefficientRegressor(lam="schedule", theta=0.25).fit(X, y)

@@ -18,6 +18,12 @@ y = np.sin(X.sum(1)) + 0.1 * rng.normal(size=300)
 weights = rng.integers(0, 3, 300) + (np.arange(300) < 4)
 
 
+@pytest.fixture(autouse=True)
+def forbid_silent_conversion(monkeypatch):
+    """Mixing arrays with tensors works on the CPU, and would fail on a GPU."""
+    monkeypatch.setattr(torch.Tensor, "__array__", lambda *_, **__: pytest.fail("mixed with NumPy"))
+
+
 def on_device(*arrays):
     return [torch.asarray(array, device=DEVICE) for array in arrays]
 

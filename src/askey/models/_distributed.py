@@ -15,7 +15,7 @@ from ..kernels import Sample
 from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.moments import FoldedRows, Moments, pool_folds
-from ..solvers.sampling import RowSample, lowest_distinct, merge_samples, row_hashes
+from ..solvers.sampling import RowSample, fold_keys, lowest_distinct, merge_samples, row_hashes
 from ._block_sample import BlockSample, Columns
 from ._dask import aligned_blocks, reduced, shared
 from ._least_squares import AUTO_CENTERS, LeastSquaresModel
@@ -84,7 +84,8 @@ def _block_moments(
     model: LeastSquaresModel, basis: Basis, seed: int, rotation: Array, *block: Any
 ) -> list[Moments]:
     X, y, weights = clone(model)._validate_batch(*block, reset=True)
-    return FoldedRows(basis, X, weights, row_hashes(X, seed)).moments(model._encoded(y), rotation)
+    rows = FoldedRows(basis, X, weights, fold_keys(X, basis.Z, seed))
+    return rows.moments(model._encoded(y), rotation)
 
 
 def train_distributed(

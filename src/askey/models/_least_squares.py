@@ -15,8 +15,8 @@ from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.intervals import fit_intervals
 from ..solvers.moments import FoldedRows, Moments
-from ..solvers.sampling import RowSample, lowest_distinct, row_hashes
-from ._base import KernelModel
+from ..solvers.sampling import RowSample, fold_keys, lowest_distinct, row_hashes
+from ._base import KernelModel, all_or_nothing
 from ._dask import blockwise, is_lazy
 from ._stream import sample_size
 from ._training import (
@@ -33,6 +33,7 @@ EXACT_ROWS = 5000  # distinct ones, up to which centers="auto" is exact
 AUTO_CENTERS = 2000
 _MOST_LANDMARKS, _ROWS_PER_LANDMARK = 64, 10
 _INTERVAL_ROWS = 2**15
+_LARGEST_TARGET = 1e140
 _FEW_ROWS = 64  # whose kernel block costs less than laying out coefficients for a fused product
 
 
@@ -62,9 +63,10 @@ class LeastSquaresModel(KernelModel):
     def _remember(self, rows: RowSample, size: int, folds: list[Moments] | None, seen: int) -> None:
         """Keep what is needed to go on from this fit of `size` centres to `seen` rows."""
 
+    @all_or_nothing
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit afresh. X may also be sparse, memory-mapped, a tensor or a Dask collection."""
-        self.__dict__.pop("kernel_", None)
         objective = self._objective(self._new_seed())
         if is_lazy(X):
             from ._distributed import train_distributed  # which imports Dask
@@ -87,7 +89,7 @@ class LeastSquaresModel(KernelModel):
             return trained
         size = Z.shape[0]
         basis = Basis(kernel, Z)
-        folded = FoldedRows(basis, rows.X, rows.weights, hashes)
+        folded = FoldedRows(basis, rows.X, rows.weights, fold_keys(rows.X, Z, objective.seed))
         if objective.huber:
             return train_huber_on_centers(objective, folded, rows)
         folds = folded.moments(rows.y)
@@ -200,6 +202,8 @@ class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel)
         self._single_target = y.ndim == 1
 
     def _encoded(self, y: np.ndarray) -> np.ndarray:
+        if max(y.max(), -y.min()) > _LARGEST_TARGET:
+            raise ValueError("y has values too large to square: scale the targets.")
         return y.reshape(len(y), -1)
 
     def _store(self, trained: Trained) -> None:

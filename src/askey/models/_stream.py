@@ -16,7 +16,14 @@ from ..kernels import Kernel
 from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, Distances, spread_centers
 from ..solvers.moments import FoldedRows, Moments, pool_folds
-from ..solvers.sampling import RowSample, distinct_rows, lowest_distinct, merge_samples, row_hashes
+from ..solvers.sampling import (
+    RowSample,
+    distinct_rows,
+    fold_keys,
+    lowest_distinct,
+    merge_samples,
+    row_hashes,
+)
 
 _FORGOTTEN = 1e-14  # a row whose weight has faded this far is dropped
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTER, _SAMPLE_VALUES = 5000, 10, 2**22
@@ -100,8 +107,8 @@ class StreamUpdate(NamedTuple):
         return sample_size(batch.X, self.centers if self._automatic else self.centers.shape[0])
 
     def _moments(self, basis: Basis, rows: RowSample) -> list[Moments]:
-        hashes = row_hashes(rows.X, self.seed)
-        return FoldedRows(basis, rows.X, rows.scaled_weights, hashes).moments(rows.y)
+        keys = fold_keys(rows.X, basis.Z, self.seed)
+        return FoldedRows(basis, rows.X, rows.scaled_weights, keys).moments(rows.y)
 
     def _surprise(self, basis: Basis, recent: RowSample, reach: float) -> float:
         distances = _distances_to_centers(basis, recent, self.seed)

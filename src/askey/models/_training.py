@@ -17,7 +17,7 @@ from ..solvers.huber import LeastSquares, fit_huber
 from ..solvers.linalg import threads_for
 from ..solvers.moments import FOLDS, FoldedRows, Moments
 from ..solvers.penalties import Fit
-from ..solvers.sampling import RowSample, distinct_rows, row_hashes
+from ..solvers.sampling import RowSample, distinct_rows, fold_keys, row_hashes
 from ..solvers.second_pass import fit_rotated, needs_second_pass
 
 _CALIBRATION_ROWS = 5000  # pin a 90% interval's coverage to within half a point
@@ -79,11 +79,12 @@ def train_exact(
     )
     weight = float(rows.weights.sum())
     penalties, delta = objective.penalties(weight, weight), None
-    with threads_for(len(first)):
+    with threads_for(len(first), small=512):
         if objective.huber:
             fit, predictions, delta = _huber(problem, rows.y[used], penalties)
         else:
             fit, predictions = problem.fit(rows.y[used], penalties)
+    _warn_if_raised(fit, penalties)
     held_out = np.zeros_like(rows.y)
     held_out[used] = predictions
     return Trained(basis, fit, weight, weight, lambda: _sampled(rows, held_out), delta)
@@ -92,8 +93,10 @@ def train_exact(
 def train_huber_on_centers(objective: Objective, folded: FoldedRows, rows: RowSample) -> Trained:
     weight, size = float(rows.weights.sum()), folded.basis.Z.shape[0]
     problem = RowsProblem(folded, rows.y, objective.fit_intercept)
+    penalties = objective.penalties(weight, size)
     with threads_for(size):
-        fit, held_out, delta = _huber(problem, rows.y, objective.penalties(weight, size))
+        fit, held_out, delta = _huber(problem, rows.y, penalties)
+    _warn_if_raised(fit, penalties)
     return Trained(folded.basis, fit, weight, size, lambda: _sampled(rows, held_out), delta)
 
 
@@ -113,6 +116,7 @@ def train_from_moments(
         found = problem.fit(penalties)
         if second_pass and needs_second_pass(problem, found.fit, penalties, basis, sample):
             found = fit_rotated(problem, found.fit, penalties, second_pass)
+    _warn_if_raised(found.fit, penalties)
     return Trained(
         basis,
         found.fit,
@@ -140,6 +144,13 @@ def _huber(
     return fit, held_out, delta
 
 
+def _warn_if_raised(fit: Fit, asked: np.ndarray | None) -> None:
+    if asked is not None and fit.penalty > asked.max():
+        factor = fit.penalty / asked.max()
+        message = f"The penalty was raised {factor:.3g} times: a smaller one would fit rounding."
+        warnings.warn(message, stacklevel=2)
+
+
 def _sampled(rows: RowSample, held_out: np.ndarray) -> Calibration:
     both = rows._replace(y=np.hstack([rows.y, held_out])).at_most(_CALIBRATION_ROWS)
     y, held_out = np.hsplit(both.y, 2)
@@ -148,7 +159,7 @@ def _sampled(rows: RowSample, held_out: np.ndarray) -> Calibration:
 
 def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> Calibration:
     sample = sample.at_most(_CALIBRATION_ROWS * FOLDS // len(found.scored))
-    folded = FoldedRows(basis, sample.X, sample.weights, row_hashes(sample.X, seed))
+    folded = FoldedRows(basis, sample.X, sample.weights, fold_keys(sample.X, basis.Z, seed))
     held_out = found.held_out(folded)
     scored = np.flatnonzero(~np.isnan(held_out[:, 0]))
     return Calibration(sample.take(scored), held_out[scored])

@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from ..arrays import Array, placed_like, to_host
+from ..arrays import Array, to_host
 from ..kernels.base import checked_number
 from ..solvers.moments import Moments
 from ..solvers.sampling import RowSample
+from ._base import all_or_nothing
+from ._classes import encode_classes, labels_like
 from ._dask import blockwise, is_lazy
 from ._least_squares import LeastSquaresModel, LeastSquaresRegressor
 from ._stream import Stream, StreamUpdate, fading, sample_size
@@ -62,11 +64,7 @@ class _CoefficientModel(LeastSquaresModel):
         fit, unit = trained.fit, trained.weight * trained.size
         self.lam_grid_, self.lam_scores_ = fit.penalties / unit, fit.scores
         self.lam_ = fit.penalty / unit
-        asked = self._penalties(trained.weight, trained.size)
-        if asked is not None and fit.penalty > asked[0]:
-            message = f"lam was raised to {self.lam_:.3g}, the least that these centres resolve."
-            warnings.warn(message, stacklevel=2)
-        elif not isinstance(self.lam, str):
+        if not isinstance(self.lam, str) and np.isclose(self.lam_, self.lam, 1e-12, 0):
             self.lam_ = float(self.lam)
 
     def _remember(self, rows: RowSample, size: int, folds: list[Moments] | None, seen: int) -> None:
@@ -172,6 +170,7 @@ class CoefficientRegressor(_CoefficientModel, LeastSquaresRegressor):
         self.half_life, self.random_state = half_life, random_state
 
     @available_if(_can_stream)
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a batch of rows, in bounded memory, and choose lam again."""
         return self._partial_fit(X, y, sample_weight)
@@ -212,6 +211,7 @@ class CoefficientClassifier(ClassifierMixin, _CoefficientModel):
         self.half_life, self.random_state = half_life, random_state
 
     @available_if(_can_stream)
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows. The first call needs `classes`: every label that may come."""
         if not self.__sklearn_is_fitted__():
@@ -231,8 +231,7 @@ class CoefficientClassifier(ClassifierMixin, _CoefficientModel):
     def predict(self, X: Any) -> Array:
         values = self._decide(self._validate_rows(X))
         winners = (values > 0) * 1 if self._single_target else values.argmax(1)
-        labels = self.classes_[to_host(winners)]
-        return placed_like(labels, values) if labels.dtype.kind in "biuf" else labels
+        return labels_like(self.classes_[to_host(winners)], values)
 
     def _batch_targets(self, y: np.ndarray, first: bool) -> np.ndarray:
         if unknown := set(np.unique(y).tolist()) - set(self.classes_.tolist()):
@@ -240,9 +239,7 @@ class CoefficientClassifier(ClassifierMixin, _CoefficientModel):
         return self._encoded(y)
 
     def _learn_targets(self, y: np.ndarray) -> None:
-        self.classes_ = np.unique(y)
-        if len(self.classes_) < 2:
-            raise ValueError("Classification needs two classes or more, but y has 1 class.")
+        self.classes_ = encode_classes(y, np.ones(len(y)))[0]
         self._single_target = len(self.classes_) == 2
 
     def _encoded(self, y: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ class ExactProblem:
         route = self._spectral
         if penalties is None:
             return scan(lambda grid: self._evaluate(route, y, grid), route.top, route.floor)
-        return self._evaluate(route, y, penalties)
+        return self._evaluate(route, y, np.maximum(penalties, route.resolution))
 
     def fit(self, y: np.ndarray, penalties: np.ndarray | None = None) -> tuple[Fit, np.ndarray]:
         """The best fit by the cheapest route, and each row's prediction when it is left out."""

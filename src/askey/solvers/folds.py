@@ -14,11 +14,12 @@ from ..arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
 from .inverses import IndefiniteKernelError
 from .linalg import Cholesky, add_to_diagonal, shifted, times
 from .moments import FOLDS, FoldedRows, Moments, mean_of, scatter_about
-from .penalties import Fit, Path, relative_error, scan
+from .penalties import Fit, Path, checked_scale, relative_error, scan
 from .shifted import FactorEach, ReduceOnce
 
 # Penalties below these shares of the trace leave only the sums' rounding to fit.
 _FLOOR, _ROTATED_FLOOR, _RIDGE_FLOOR = 1e-15, 1e-22, 1e-12
+_MEAN_SHARE = 1e-9
 _CHEAP_CENTERS = 1000  # up to here every fold is scored
 _HELD_OUT_PER_CENTER = 5  # past that, folds are scored until they hold this many rows a centre
 _FEW_PENALTIES = 4  # that cost less by Cholesky than one reduction
@@ -65,7 +66,10 @@ class FoldProblem:
         if size > _CHEAP_CENTERS and not every_fold:
             held = np.cumsum([folds[at].rows for at in self.scored])
             del self.scored[np.searchsorted(held, _HELD_OUT_PER_CENTER * size) + 1 :]
-        self.trace = float(self._squares(self._origin(folds))[self.features].sum()) or 1.0
+        origin = self._origin(folds)
+        # Features that barely vary still carry the rounding of their means.
+        squares = self._squares(origin) + _MEAN_SHARE * self.weight * to_host(origin) ** 2
+        self.trace = checked_scale(float(squares[self.features].sum()))
         if self.metric is None:
             self.top, self.floor = self.trace, self.trace * (_ROTATED_FLOOR if rotated else _FLOOR)
         else:
@@ -88,7 +92,7 @@ class FoldProblem:
         """(coef, intercept) from all the rows."""
         coef, intercept = self._solutions(None, np.array([penalty]))
         if not np.isfinite(coef).all():
-            raise ValueError("The sums of the kernel's values overflow: scale the features.")
+            raise ValueError("The sums are singular at this penalty: give a larger one.")
         return coef[0], intercept[0]
 
     def gram(self, parts: list[Moments]) -> Array:

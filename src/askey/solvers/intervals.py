@@ -92,12 +92,15 @@ def _fit_spread(
     places = np.linspace(0.01, 0.99, int(np.clip(count // _ROWS_PER_KNOT, 2, _MOST_KNOTS)))
     knots = np.unique(np.interp(places, ranks, predictions[order]))
     sizes = abs(residuals)
-    smallest = 0.1 * (np.median(sizes) or sizes.mean() or 1.0)  # keeps the logarithm tame
     design = _design(features, predictions, knots)
-    coef, intercept, left_out = _ridge(design, np.log(sizes + smallest), shares)
-    fitted = design @ coef + intercept
-    limits = np.array([fitted.min(), fitted.max()])
-    scores = residuals / np.exp(np.clip(left_out, *limits))
+    local = 0.1 * (np.median(sizes) or sizes.mean() or 1.0)
+    # An offset tames the logarithm. It must be local too, or it would flatten the quiet parts.
+    for _ in range(2):
+        coef, intercept, left_out = _ridge(design, np.log(sizes + 0.1 * local), shares)
+        fitted = design @ coef + intercept
+        limits = np.array([fitted.min(), fitted.max()])
+        local = np.exp(np.clip(left_out, *limits))
+    scores = residuals / local
     members = np.split(order, np.searchsorted(ranks, np.arange(1, bands) / bands))
     middles = np.interp((np.arange(bands) + 0.5) / bands, ranks, predictions[order])
     quantiles = [_conformal_quantiles(scores[rows], shares[rows]) for rows in members]

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import Array, namespace, placed_like, row_products, spans, to_host
 from .linalg import Cholesky, add_gram, shifted, times
+from .penalties import checked_scale
 
 _CHUNK_VALUES = 2**19
 _INDEFINITE = 1e-6  # of the top eigenvalue; float32 kernel values stay within it
@@ -48,7 +49,10 @@ class SpectralRoute:
         least, top = float(self.spectrum.min()), float(self.spectrum.max())
         if least < -_INDEFINITE * top:
             raise IndefiniteKernelError
-        self.top = top or 1.0
+        self.top = checked_scale(top)
+        self.resolution = (1e-15 if ridge else 1e-28) * self.top  # of the spectrum itself
+        if least > self.resolution:
+            self.resolution = 0.0
         # Far below the least eigenvalue, the penalty no longer changes anything.
         self.floor = max((1e-13 if ridge else 1e-22) * self.top, 1e-4 * least, -10 * least)
 

@@ -17,19 +17,31 @@ from ..arrays import Array, is_tensor, namespace, spans
 from ..parallel import single_threaded_blas
 
 _MIRROR_TILE = 128
-_SMALL = 1024
 
 
-def threads_for(size: int) -> AbstractContextManager[None]:
+def threads_for(size: int, small: int = 1024) -> AbstractContextManager[None]:
     """Hold BLAS to one thread for small matrices, where threads gain little and often stall."""
-    return single_threaded_blas() if size <= _SMALL else nullcontext()
+    return single_threaded_blas() if size <= small else nullcontext()
 
 
 @cache
-def _dsyrk() -> Any:
-    # scipy.linalg.blas.dsyrk holds the GIL, and NumPy's product cannot add in place.
-    address = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(address)
+def _routine(name: str, count: int) -> Any:
+    library = "scipy.linalg.cython_blas" if name == "dsyrk" else "scipy.linalg.cython_lapack"
+    address = get_cython_function_address(library, name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count)(address)
+
+
+def _call(name: str, *arguments: bytes | int | float | np.ndarray) -> None:
+    """A Fortran routine without the GIL, which SciPy's own wrappers hold."""
+
+    def pointer(value: Any) -> Any:
+        if isinstance(value, int):
+            return ctypes.byref(ctypes.c_int(value))
+        if isinstance(value, float):
+            return ctypes.byref(ctypes.c_double(value))
+        return value if isinstance(value, bytes) else value.ctypes.data
+
+    _routine(name, len(arguments))(*map(pointer, arguments))
 
 
 def add_gram(total: Array, rows: Array) -> None:
@@ -38,9 +50,8 @@ def add_gram(total: Array, rows: Array) -> None:
         total.addmm_(rows.T, rows)
         return
     rows = np.ascontiguousarray(rows, dtype=np.float64)
-    count, width = (ctypes.byref(ctypes.c_int(size)) for size in rows.shape)
-    one = ctypes.byref(ctypes.c_double(1))
-    _dsyrk()(b"L", b"N", width, count, one, rows.ctypes.data, width, one, total.ctypes.data, width)
+    count, width = rows.shape
+    _call("dsyrk", b"L", b"N", width, count, 1.0, rows, width, 1.0, total, width)
 
 
 def times(matrix: Array, columns: Array) -> Array:
@@ -87,7 +98,8 @@ class Cholesky:
         if is_tensor(matrix):
             self.lower, failed = namespace(matrix).linalg.cholesky_ex(matrix)
         else:
-            self.lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+            self.lower, failed = np.require(matrix, float, ["C", "W"]).T, np.zeros(1, np.intc)
+            _call("dpotrf", b"L", len(matrix), self.lower, len(matrix), failed)
         if failed:
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
 
@@ -100,4 +112,6 @@ class Cholesky:
         """The matrix's inverse, which takes the factor's place in memory."""
         if is_tensor(self.lower):
             return self.lower.cholesky_inverse()
-        return mirror(lapack.dpotri(self.lower, lower=True, overwrite_c=True)[0].T)
+        size = len(self.lower)
+        _call("dpotri", b"L", size, self.lower, size, np.zeros(1, np.intc))
+        return mirror(self.lower.T)

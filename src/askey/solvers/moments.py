@@ -62,14 +62,14 @@ def pool_folds(batches: list[list[Moments]]) -> list[Moments]:
 
 
 class FoldedRows:
-    """Rows X, read a block at a time and never copied whole, in folds by their hashes.
+    """Rows X, read a block at a time and never copied whole, in folds by their `keys`.
 
-    Identical rows share a fold. Rows of weight zero are in none.
+    Keys are `fold_keys` or row hashes. Rows of weight zero are in none.
     """
 
-    def __init__(self, basis: Basis, X: Array, weights: np.ndarray, hashes: np.ndarray) -> None:
+    def __init__(self, basis: Basis, X: Array, weights: np.ndarray, keys: np.ndarray) -> None:
         self.basis, self.X, self.weights = basis, X, weights
-        folds = np.where(weights > 0, hashes % FOLDS, FOLDS)
+        folds = np.where(weights > 0, keys % FOLDS, FOLDS)
         self.members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
         self._home = X if is_tensor(X) else weights
         self._block_rows = _DEVICE_BLOCK_ROWS if is_tensor(X) else _BLOCK_ROWS

@@ -56,6 +56,13 @@ def relative_error(errors: np.ndarray, means: np.ndarray, variances: np.ndarray)
     return (errors[:, varies] / variances[varies]).mean(axis=1)
 
 
+def checked_scale(top: float) -> float:
+    """The top of a spectrum, or 1 if the matrix is as good as zero."""
+    if not top < 1e280:
+        raise ValueError("The kernel's values are too large to square: scale the features.")
+    return top if top > 1e-280 else 1.0
+
+
 def scan(evaluate: Evaluate, top: float, floor: float) -> Path:
     """Try every decade from 100 `top` down to `floor`, then quarter decades around the best."""
     decades = max(0, int(np.log10(top / floor) + 1e-6))

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from ..arrays import Array, placed_like, spans, stack_rows, to_host
 
 _CHUNK_VALUES = 2**15
+_DIRECTIONS, _PROBES = 8, 128  # in which, and from how many centres, gaps are measured
+_NEIGHBOUR, _SLABS_PER_GAP = 16, 48
 _SALT = 0x5A3E91C7  # keeps the draws independent of data that was simulated from the same seed
 
 
@@ -50,6 +53,29 @@ def _value_hashes(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
     bits ^= bits >> 29
     bits *= keys
     return bits
+
+
+def fold_keys(X: Array, centers: Array, seed: int) -> np.ndarray:
+    """Keys whose remainders make folds that keep nearly identical rows together.
+
+    Space is cut into parallel slabs, thinner than the gaps between centres, so that leaving
+    one out costs the fit nothing it could resolve. Rows that are not numbers go by their hashes.
+    """
+    if centers.ndim != 2 or centers.shape[0] < 2 or object in (X.dtype, centers.dtype):
+        return row_hashes(X, seed)
+    directions = np.random.default_rng([_SALT, seed]).normal(size=(X.shape[1], _DIRECTIONS))
+    points = to_host(centers) @ directions
+    rank = min(_NEIGHBOUR, len(points) // 8 + 1)  # the nearest centres may be repeats themselves
+    gaps = np.partition(cdist(points[:: len(points) // _PROBES + 1], points), rank)[:, rank]
+    width = np.median(gaps) / _SLABS_PER_GAP
+    if not width > 1e-12 * abs(points).max():
+        return row_hashes(X, seed)
+    normal = directions[:, 0] / width
+    chunks = spans(X.shape[0], X.shape[0] if sparse.issparse(X) else _CHUNK_VALUES / X.shape[1])
+    places = np.concatenate([to_host(X[span]) @ normal for span in chunks])
+    slabs = np.floor(places + 0.5).clip(-(2.0**62), 2.0**62).astype(np.int64).view(np.uint64)
+    # Each run of slabs serves the folds in turn, from a start that no lattice keeps step with.
+    return slabs + _mixed(slabs >> 2)
 
 
 def distinct_rows(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

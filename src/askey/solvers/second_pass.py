@@ -16,7 +16,7 @@ from .folds import FoldFit, FoldProblem
 from .linalg import threads_for
 from .moments import FoldedRows, Moments
 from .penalties import Fit
-from .sampling import RowSample, row_hashes
+from .sampling import RowSample, fold_keys
 
 _SOLVED = 1e-10  # a score that is not worth improving
 _LEVEL, _FALLING, _WORTHWHILE = 1.005, 1.01, 1.1  # ratios of scores
@@ -65,8 +65,8 @@ def fit_rotated(
 
 def _pays_on_a_small_problem(fit_intercept: bool, basis: Basis, sample: RowSample) -> bool:
     Z = basis.Z[:: basis.Z.shape[0] // _TRIAL_CENTERS + 1]
-    hashes = row_hashes(sample.X, 0)
-    rows = FoldedRows(Basis(basis.kernel, Z), sample.X, sample.scaled_weights, hashes)
+    keys = fold_keys(sample.X, Z, 0)
+    rows = FoldedRows(Basis(basis.kernel, Z), sample.X, sample.scaled_weights, keys)
     problem = FoldProblem(rows.moments(sample.y), Z.shape[0], fit_intercept=fit_intercept)
     first = problem.fit().fit
     second = fit_rotated(problem, first, None, partial(rows.moments, sample.y)).fit
