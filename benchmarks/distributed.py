@@ -11,10 +11,11 @@ from distributed import Client, LocalCluster
 
 from askey import CoefficientRegressor
 
-from .common import chosen, print_table
+from .common import chosen, print_table, timed
 
-CASES = {"10m": 10_000_000, "1m": 1_000_000}
-COLUMNS, FILE_ROWS, CENTERS, WORKER_MEGABYTES = 32, 125_000, 500, 800
+# (rows, centres, worker counts, megabytes a worker)
+CASES = {"many-rows": (10_000_000, 500, (2, 1), 900), "many-centers": (1_000_000, 2000, (2,), 3000)}
+COLUMNS, FILE_ROWS = 32, 125_000
 
 
 def write_files(folder, rows):
@@ -26,20 +27,20 @@ def write_files(folder, rows):
         frame.to_parquet(folder / f"{part:04}.parquet", use_dictionary=False, compression=None)
 
 
-def timed_fit(table):
+def timed_fit(table, centers):
     start = time.perf_counter()
-    model = CoefficientRegressor(centers=CENTERS).fit(table.drop(columns="y"), table["y"])
+    model = CoefficientRegressor(centers=centers).fit(table.drop(columns="y"), table["y"])
     return time.perf_counter() - start, model
 
 
-def on_cluster(folder, workers):
+def on_cluster(folder, centers, workers, megabytes):
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
-        LocalCluster(n_workers=workers, memory_limit=f"{WORKER_MEGABYTES}MB", **options) as cluster,
+        LocalCluster(n_workers=workers, memory_limit=f"{megabytes}MB", **options) as cluster,
         Client(cluster) as client,
     ):
         client.run(warm_up)
-        return timed_fit(dd.read_parquet(folder))
+        return timed_fit(dd.read_parquet(folder), centers)
 
 
 def warm_up():
@@ -48,29 +49,30 @@ def warm_up():
     CoefficientRegressor(centers=10).fit(rows, rows[:, 0])
 
 
-def run(_, cases):
-    warm_up()
-    for case in chosen(CASES, cases or ["10m"]):
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            write_files(folder, CASES[case])
-            gigabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e9
-            table = pd.read_parquet(folder)
-            fits = {"in memory, already loaded": timed_fit(table)}
-            probe = table.drop(columns="y")[:1000].copy()
-            del table
-            fits |= {f"{count} one-thread worker(s)": on_cluster(folder, count) for count in (2, 1)}
-        base_seconds, base = next(iter(fits.values()))
-        rows = [
+def compare(folder, count, centers, worker_counts, megabytes):
+    write_files(folder, count)
+    gigabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e9
+    reading, table = timed(lambda: pd.read_parquet(folder), most=1)
+    base_seconds, base = timed_fit(table, centers)
+    probe = table[:1000].drop(columns="y").copy()
+    del table
+    rows = [{"where": "in memory", "fit s": base_seconds, "reading s": reading}]
+    for workers in worker_counts:
+        seconds, model = on_cluster(folder, centers, workers, megabytes)
+        rows.append(
             {
-                "where": where,
+                "where": f"{workers} x one thread, {megabytes} MB",
                 "fit s": seconds,
-                "against memory": seconds / base_seconds,
+                "against the fit": seconds / base_seconds,
+                "against reading + fit": seconds / (reading + base_seconds),
                 "largest difference": abs(model.predict(probe) - base.predict(probe)).max(),
             }
-            for where, (seconds, model) in fits.items()
-        ]
-        title = (
-            f"{CASES[case]:,} rows ({gigabytes:.1f} GB), workers capped at {WORKER_MEGABYTES} MB"
         )
-        print_table(title, rows)
+    print_table(f"{count:,} rows ({gigabytes:.1f} GB) on {centers:,} centres", rows)
+
+
+def run(_, cases):
+    warm_up()
+    for case in chosen(CASES, cases):
+        with tempfile.TemporaryDirectory() as folder:
+            compare(Path(folder), *CASES[case])

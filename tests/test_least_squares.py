@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV
 from askey import kernels as K
 from askey.solvers import exact
+from askey.solvers.direct import CholeskyRoute
 from askey.solvers.exact import ExactProblem
 
 
@@ -106,6 +107,17 @@ def test_repeats_do_not_fool_the_choice(estimator, copies, jitter):
     plain = estimator().fit(X[:100], y[:100])
     model = estimator().fit(repeated, np.repeat(y[:100], copies))
     assert model.score(X[100:], y[100:]) == pytest.approx(plain.score(X[100:], y[100:]), abs=0.01)
+
+
+@pytest.mark.parametrize("name", [*KERNELS, "ridge"])
+def test_the_walk_sees_the_slope_of_the_curve(name):
+    X, y = sample(400, noise=0.3)
+    X[1] = X[0] + 1e-5
+    gram = KERNELS.get(name, KERNELS["definite"])(X, X)
+    problem, pair = ExactProblem(gram, ridge=name == "ridge"), np.array([3, 3.003])
+    route = CholeskyRoute(gram, problem.symmetric, problem.ridge)
+    slope = np.diff(problem._evaluate(route, y[:, None], pair).scores)
+    assert slope == pytest.approx(np.diff(problem.path(y[:, None], pair).scores), rel=0.05)
 
 
 @every_kernel

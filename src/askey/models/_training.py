@@ -21,6 +21,7 @@ from ..solvers.sampling import RowSample, distinct_rows, fold_keys, row_hashes
 from ..solvers.second_pass import fit_rotated, needs_second_pass
 
 _CALIBRATION_ROWS = 5000  # pin a 90% interval's coverage to within half a point
+_MOST_SHRINKING = 0.9
 _EXACT_MATRICES, _CENTER_MATRICES = 6, 2 * FOLDS + 4  # the most that are held at once
 
 
@@ -162,4 +163,11 @@ def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> 
     folded = FoldedRows(basis, sample.X, sample.weights, fold_keys(sample.X, basis.Z, seed))
     held_out = found.held_out(folded)
     scored = np.flatnonzero(~np.isnan(held_out[:, 0]))
-    return Calibration(sample.take(scored), held_out[scored])
+    sample, held_out = sample.take(scored), held_out[scored]
+    # Fits without a fold err more than the final one. With leverage h, errors grow like 1 - h / 2
+    # in sample, 1 + h / 2 out of it, and 1 + h / 2 * FOLDS / (FOLDS - 1) without a fold.
+    fitted = to_host(basis.product(sample.X, found.fit.coef)) + found.fit.intercept
+    inside, outside = (sample.scaled_weights @ abs(sample.y - f) for f in (fitted, held_out))
+    ratio = np.divide(inside, outside, out=np.ones_like(inside), where=outside > 0)
+    shrink = np.clip(ratio ** (1 / (2 * FOLDS - 1)), _MOST_SHRINKING, 1)
+    return Calibration(sample._replace(y=held_out + shrink * (sample.y - held_out)), held_out)

@@ -14,7 +14,8 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ..arrays import Array, placed_like, spans, to_host
-from .inverses import CholeskyRoute, IndefiniteKernelError, SpectralRoute
+from .direct import CholeskyRoute
+from .inverses import IndefiniteKernelError, SpectralRoute
 from .linalg import threads_for
 from .penalties import Fit, Path, descend, relative_error, scan
 from .repeats import near_repeat_groups
@@ -106,7 +107,7 @@ class ExactProblem:
             return None
         route = CholeskyRoute(self._weighted, self.symmetric, self.ridge)
         if penalties is None:
-            return descend(lambda one: self._evaluate(route, y, one), self._pilot(y), route.floor)
+            return descend(lambda two: self._evaluate(route, y, two), self._pilot(y), route.floor)
         if penalties.min() < route.floor:
             return None
         return reduce(Path.joined, (self._evaluate(route, y, one) for one in penalties[:, None]))

@@ -1,4 +1,4 @@
-"""Two routes to B, the regularised inverse behind exact least squares on a Gram matrix K.
+"""B, the regularised inverse behind exact least squares on a Gram matrix K, by its spectrum.
 
 Coefficient regression has B = (K K' + mu I)^-1, v = B y and coefficients K' v. Kernel ridge has
 B = (K + mu I)^-1 and coefficients v. Leaving rows out takes diagonal blocks of B and, where their
@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, namespace, placed_like, row_products, spans, to_host
-from .linalg import Cholesky, add_gram, shifted, times
+from ..arrays import Array, namespace, placed_like, spans, to_host
 from .penalties import checked_scale
 
 _CHUNK_VALUES = 2**19
@@ -88,61 +87,3 @@ def _filtered_blocks(left: Array, right: Array, index: np.ndarray, filters: Arra
         pairs = first[:, :, None] * (first if right is left else right[rows])[:, None]
         blocks[span] = to_host(pairs.reshape(-1, len(left)) @ filters).reshape(blocks[span].shape)
     return np.moveaxis(blocks, -1, 0)
-
-
-class CholeskyRoute:
-    """An explicit inverse for each penalty, at about a ninth of an eigendecomposition's time.
-
-    K K' squares the condition number, so this route ends at 1e-13 of its trace, and a step of
-    iterative refinement on K itself restores the coefficients' accuracy.
-    """
-
-    def __init__(self, K: Array, symmetric: bool, ridge: bool) -> None:
-        self.K, self.symmetric, self.ridge = K, symmetric, ridge
-        trace = float(K.diagonal().sum() if ridge else row_products(K, K).sum())
-        self.floor = (1e-10 if ridge else 1e-13) * trace
-        self._squares: list[Array] = []
-
-    def inverse(self, penalties: np.ndarray, right: np.ndarray, groups: list[Array]) -> Inverse:
-        """For one penalty. Raises LinAlgError if it does not make the matrix definite."""
-        (mu,), K = penalties.tolist(), self.K
-        y = placed_like(right, K)
-        inverses = [Cholesky(shifted(square, mu)).into_inverse() for square in self._squared()]
-        B = inverses[0]
-        v = coef = times(B, y)
-        if not self.ridge:
-            coef = times(K.T, v)
-            step = times(B, y - mu * v - times(K, coef))
-            v, coef = v + step, coef + times(K.T, step)
-        blocks = []
-        for index in groups:
-            found = [_entries(B, index)]
-            if not self.ridge:
-                found.append(_product_blocks(B, K if self.symmetric else K.T, index))
-                found.append(mu * _entries(inverses[-1], index))
-            blocks.append([block[None] for block in found])
-        return Inverse(to_host(v)[None], to_host(coef)[None], blocks)
-
-    def _squared(self) -> list[Array]:
-        """The upper triangles of K K' and, if it differs, K' K. For kernel ridge, K itself."""
-        if self.ridge:
-            return [self.K]
-        if not self._squares:
-            for rows in [self.K] if self.symmetric else [self.K.T, self.K]:
-                xp = namespace(rows)
-                self._squares.append(xp.zeros(rows.shape, dtype=rows.dtype, device=rows.device))
-                add_gram(self._squares[-1], rows)
-        return self._squares
-
-
-def _entries(matrix: Array, index: np.ndarray) -> np.ndarray:
-    rows = placed_like(index, matrix)
-    return to_host(matrix[rows[:, :, None], rows[:, None, :]])
-
-
-def _product_blocks(left: Array, right: Array, index: np.ndarray) -> np.ndarray:
-    """The diagonal blocks of left right'."""
-    if index.shape[1] == 1:
-        return to_host(row_products(left, right))[index][:, :, None]
-    rows = placed_like(index, left)
-    return to_host(left[rows] @ right[rows].mT)

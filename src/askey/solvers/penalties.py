@@ -1,14 +1,17 @@
 """Choosing the penalty of a least-squares problem from out-of-sample scores."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 _FINE_STEPS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])  # decades around the coarse winner
-_NEGLIGIBLE_GAIN = 3e-3  # in log squared error, or 0.15% of the RMSE
+_NEGLIGIBLE_GAIN = 2e-3  # in log squared error, or 0.1% of the RMSE
 _LONGEST_STEP = 1.5  # decades
-_MOST_STEPS = 5
+_HAIR = 1e-3
+_LEAST_CURVATURE = 0.01  # of log score, per squared decade
+_MOST_STEPS = 6
 
 
 class Path(NamedTuple):
@@ -75,33 +78,47 @@ def scan(evaluate: Evaluate, top: float, floor: float) -> Path:
 def descend(evaluate: Evaluate, pilot: Path, floor: float) -> Path | None:
     """Walk from a pilot problem's best penalty to the nearest minimum, in few evaluations.
 
-    Each step goes to the vertex of a parabola through log score against log penalty. None means
-    that the walk would pass below `floor` or did not settle, so that only `scan` will do.
+    These are secant steps on the slope of log score against log penalty, which comes from a second
+    penalty a hair above each one. None means that the walk would pass below `floor` or did not
+    settle, so that only `scan` will do.
     """
     as_good = pilot.scores <= pilot.scores.min() * (1 + _NEGLIGIBLE_GAIN / 10)
     start = pilot.penalties[as_good].max()
-    if start / 10 < floor:
-        return None
-    path = evaluate(np.array([start])).joined(evaluate(np.array([start / 10])))
-    penalty = start * 10 if path.best else start / 100
-    for _ in range(_MOST_STEPS):
-        if penalty < floor:
+    with np.errstate(all="ignore"):
+        nearby = np.interp([-1, 0, 1], np.log10(pilot.penalties / start), np.log(pilot.scores))
+        curvature = float(np.fmax(nearby @ [1, -2, 1], _LEAST_CURVATURE))
+    points: list[_Point] = []
+    place = 0.0
+    while len(points) < _MOST_STEPS and start * 10**place >= floor:
+        pair = evaluate(start * 10 ** np.array([place, place + _HAIR]))
+        if not (np.isfinite(pair.scores) & (pair.scores > 0)).all():
             break
-        path = path.joined(evaluate(np.array([penalty])))
-        if not (np.isfinite(path.scores) & (path.scores > 0)).all():
-            break
-        penalty, gain = _next_step(path)
-        if gain < _NEGLIGIBLE_GAIN:
-            return path
+        score, beside = np.log(pair.scores)
+        points.append(_Point(score, place, (beside - score) / _HAIR, Path(*(f[:1] for f in pair))))
+        place, gain = _next_step(points, curvature)
+        if len(points) > 1 and (gain < _NEGLIGIBLE_GAIN or place in [p.place for p in points]):
+            return reduce(Path.joined, (point.path for point in points))
     return None
 
 
-def _next_step(path: Path) -> tuple[float, float]:
-    """The most promising penalty beside the best one, and the gain in log score it promises."""
-    x, score = np.log10(path.penalties), np.log(path.scores)
-    first = int(np.clip(path.best - 1, 0, len(x) - 3))
-    parabola = np.polynomial.Polynomial.fit(x[first : first + 3], score[first : first + 3], 2)
-    fences = np.concatenate([[x[0] - _LONGEST_STEP], x, [x[-1] + _LONGEST_STEP]])
-    steps = np.linspace(fences[path.best], fences[path.best + 2], 41)
-    promised = parabola(steps)
-    return float(10 ** steps[promised.argmin()]), float(score.min() - promised.min())
+class _Point(NamedTuple):
+    score: float  # its logarithm
+    place: float  # in decades from the start
+    slope: float
+    path: Path
+
+
+def _next_step(points: list[_Point], curvature: float) -> tuple[float, float]:
+    """The most promising place beside the best point, and the gain in log score it promises."""
+    best = min(points, key=lambda point: point.score)
+    downhill = -1 if best.slope > 0 else 1
+    others = sorted(points, key=lambda point: abs(point.place - best.place))[1:]
+    ahead = [point for point in others if (point.place - best.place) * downhill > 0]
+    if ahead:  # the minimum lies between the two
+        gap = ahead[0].place - best.place
+        curvature = 2 * (ahead[0].score - best.score - best.slope * gap) / gap**2
+    elif others:
+        curvature = (others[0].slope - best.slope) / (others[0].place - best.place)
+    length = min(abs(best.slope) / max(curvature, 1e-9), _LONGEST_STEP)
+    # Quarter decades, as in `scan`, keep the choice from wavering with the slope's rounding.
+    return best.place + downhill * max(round(4 * length), 1) / 4, abs(best.slope) * length / 2

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from ..arrays import Array, placed_like, spans, stack_rows, to_host
 
-_CHUNK_VALUES = 2**15
+_CHUNK_VALUES = 2**13  # larger temporaries cost page faults in Dask's workers, which trim the heap
 _DIRECTIONS, _PROBES = 8, 128  # in which, and from how many centres, gaps are measured
 _NEIGHBOUR, _SLABS_PER_GAP = 16, 48
 _SALT = 0x5A3E91C7  # keeps the draws independent of data that was simulated from the same seed
