@@ -268,7 +268,7 @@ def test_oversized_files(limit, models, path, monkeypatch):
         askey.save(models["SVC"], path)
 
 
-@pytest.mark.parametrize("name", ["SVC", "NuSVR-sparse", "CoefficientRegressor", "KernelRidgeCV"])
+@pytest.mark.parametrize("name", ["SVC", "NuSVR-sparse", "CoefficientRegressor", "AutoRegressor"])
 def test_an_array_of_the_wrong_shape_is_refused_or_does_no_harm(name, models, path):
     expected, n_refused = samples.answers(name, models[name]), 0
     askey.save(models[name], path)

@@ -1,13 +1,12 @@
 """What columns are taken to mean, in training and when another file is matched to it."""
 
-import json
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from askey.tables import Schema, TableError, read_matching, read_training
+from askey.tables import TableError, read_matching, read_training
 
 N = 40
 RANDOM = np.random.default_rng(0)
@@ -30,13 +29,11 @@ def train(tmp_path):
 
 @pytest.fixture
 def match(tmp_path):
-    """Read text as a schema says, after the schema's trip through JSON."""
+    """Read text as a training file's schema says."""
 
     def match(trained, text, **arguments):
-        schema = Schema.from_dict(json.loads(json.dumps(trained.schema.to_dict())))
-        assert schema == trained.schema
         (tmp_path / "new").write_text(text, encoding="utf-8")
-        return read_matching(tmp_path / "new", schema, **arguments)
+        return read_matching(tmp_path / "new", trained.schema, **arguments)
 
     return match
 
@@ -139,10 +136,10 @@ def test_the_task_follows_the_target_and_labels_keep_their_spelling(train, value
 
 def test_columns_go_by_name_or_position(train):
     columns = {"Heat load": SIZE * 2, "cold": SIZE * 3, "batch": [7, 8] * 20, "junk": SIZE}
-    data = train(columns, targets=["heat_load,2"], ignore=["junk"], aside=["3"])
+    data = train(columns, targets=["heat_load,2"], ignore=["junk"], group="3")
     np.testing.assert_array_equal(data.y, np.c_[SIZE * 2, SIZE * 3])
     assert list(data.features) == ["size", "y"]
-    assert data.aside["batch"].tolist() == [7, 8] * 20
+    assert data.groups.tolist() == ["7", "8"] * 20
 
 
 def test_rows_without_a_target_are_left_out(train):
@@ -208,7 +205,7 @@ def test_no_new_row_is_lost(train, match):
 
 
 def test_targets_are_matched_on_request(train, match):
-    data = match(train({"y": ["+1", "-1"] * 20}), "y,size\n1,2\n-1.0,3\n,4\n", with_targets=True)
+    data = match(train({"y": ["+1", "-1"] * 20}), "y,size\n1,2\n-1.0,3\n,4\n", targets=())
     assert data.y[:2].tolist() == ["+1", "-1"]
     assert pd.isna(data.y[2])
 

@@ -6,6 +6,7 @@ their answers. It never rewrites one: a sample stands for the files that users a
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,11 @@ from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+from typer.testing import CliRunner
 
 import askey
 from askey import kernels as K
+from askey.cli import app
 from askey.persistence.archive import FORMAT
 
 FOLDER = Path(__file__).parent
@@ -73,19 +76,37 @@ def fitted_models():
         "CoefficientClassifier": askey.CoefficientClassifier("sigmoid").fit(X, classes),
         "KernelRidgeCV": askey.KernelRidgeCV().fit(X, np.column_stack([y, y**2])),
         "KernelSearchCV": search.fit(X, classes),
+        "AutoClassifier": askey.AutoClassifier("aw1-gaussian", cv=2).fit(untidy(X), classes),
+        "AutoRegressor": askey.AutoRegressor("exponential", cv=2).fit(untidy(X), y),
+        "askey-fit": from_the_command_line(untidy(X).assign(grade=classes)),
     }
+
+
+def untidy(X):
+    side = np.where(X["length"] > 0, "right", "left")
+    return X.assign(width=X["width"].where(X["width"] < 0.7), side=side)
+
+
+def from_the_command_line(table):
+    with TemporaryDirectory() as folder:
+        table.to_csv(file := f"{folder}/table.csv", index=False)
+        CliRunner().invoke(app, ["fit", file, "--kernel", "linear", "-o", f"{folder}/model"])
+        return askey.load(f"{folder}/model")
 
 
 def new_rows(name):
     X = rows(5, start=100)
     if "precomputed" in name:
         return X.to_numpy() @ rows(24).to_numpy().T
+    if name.startswith(("Auto", "askey-fit")):
+        return untidy(X)
     return sparse.csr_matrix(X) if "sparse" in name else X
 
 
 def answers(name, model):
     """What each of the model's ways of predicting gives for the same new rows."""
-    methods = [method for method in METHODS if hasattr(model, method)]
+    estimator = getattr(model, "estimator", model) if name == "askey-fit" else model
+    methods = [method for method in METHODS if hasattr(estimator, method)]
     return {method: np.asarray(getattr(model, method)(new_rows(name))) for method in methods}
 
 

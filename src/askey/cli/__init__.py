@@ -2,20 +2,18 @@
 
 import typer
 
-from .fit import fit
+from . import commands
+from .options import with_option_groups
 
 app = typer.Typer(
+    help="From a table to a tuned kernel model, an honest score and predictions.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Rich takes longer to import than everything else that --help needs
 )
-app.command()(fit)
-
-
-@app.callback()
-def _overview() -> None:
-    """Fast kernel machines for any kernel, trained on the tables you have."""
+for _command in commands.fit, commands.predict, commands.score, commands.compare, commands.info:
+    app.command()(with_option_groups(_command))
 
 
 def main() -> None:

@@ -1,73 +1,80 @@
-"""Score one kernel, untuned, on rows that took no part in training."""
+"""Predictions for rows that took no part in tuning: the whole search is repeated without them."""
 
+from collections.abc import Callable
+from itertools import islice
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-import askey
-
-from ..kernels import Kernel
+from ..selection.splits import ShuffledFolds
 from ..tables import Dataset
+from ..tables.options import count, quote
+from .scores import measure
 
-_FOLDS = 5
-_CROSS_VALIDATE_UP_TO = 2000  # rows; past this one fold is a steady enough estimate
-_MOST_CATEGORIES = 100  # the rarer ones share a column
-_DENSE_UP_TO = 1000  # LIBSVM features
+FOLDS = 5
+_ENOUGH_ROWS, _ENOUGH_GROUPS = 1500, 20  # held out, for a steady score: one fold of a large file
+_FEWEST_ROWS, _FEWEST_GROUPS = 6, 3  # so that tuning can hold some out in its turn
+_PERIODS = 10  # into which time-ordered rows are cut, since neighbours' errors are related
 
-
-class HeldOutScore(NamedTuple):
-    metric: str
-    score: float
-    method: str
+Fold = tuple[np.ndarray, np.ndarray]
 
 
-def score_held_out(data: Dataset, kernel: Kernel) -> HeldOutScore:
-    """Accuracy or R2 of the pooled held-out predictions. Scaling is learned inside each fold."""
-    X, y = data.features, data.y
-    if not isinstance(X, pd.DataFrame) and X.shape[1] <= _DENSE_UP_TO:
-        X = pd.DataFrame(X.toarray())
-    if data.schema.task == "classification":
-        estimator, splitter, metric, scorer = askey.SVC, StratifiedKFold, "accuracy", accuracy_score
-        y = data.targets.iloc[:, 0].cat.codes.to_numpy()
-        n_folds = min(_FOLDS, np.sort(np.bincount(y))[-2])  # every fold trains on two classes
-    else:
-        estimator, splitter, metric, scorer = askey.CoefficientRegressor, KFold, "R2", r2_score
-        n_folds = min(_FOLDS, len(y) // 2)
-    if n_folds < 2:
-        raise ValueError("too few rows to hold some out: it takes two classes of two, or four rows")
+class HeldOut(NamedTuple):
+    """The `rows` that were tested, what the model predicted, and what a trivial one did."""
 
-    folds = list(splitter(n_folds, shuffle=True, random_state=0).split(X, y))
-    method = f"{n_folds}-fold cross-validation"
-    if len(y) > _CROSS_VALIDATE_UP_TO:
-        folds, method = folds[:1], f"{len(folds[0][1]):,} test rows"
-    model = make_pipeline(_encoder(X), estimator(kernel=kernel))
-    rows = X.iloc if isinstance(X, pd.DataFrame) else X
-    predicted = [
-        clone(model).fit(rows[train], y[train]).predict(rows[test]) for train, test in folds
-    ]
-    actual = np.concatenate([y[test] for _, test in folds])
-    return HeldOutScore(metric, float(scorer(actual, np.concatenate(predicted))), method)
+    rows: np.ndarray
+    predicted: np.ndarray
+    trivial: np.ndarray
 
 
-def _encoder(X: Any) -> Any:
-    """Standardised numbers and one-hot categories. Sparse rows are scaled and stay sparse."""
-    if not isinstance(X, pd.DataFrame):
-        return MaxAbsScaler()
-    numbers = make_pipeline(
-        SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
-    )
-    categories = OneHotEncoder(
-        handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
-    )
-    return make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (categories, make_column_selector(dtype_include="category")),
-    )
+def plan_folds(data: Dataset) -> list[Fold]:
+    """The (train, test) splits for the score, the most telling first."""
+    n_rows = len(data.lines)
+    check_enough(data)
+    n_folds = min(FOLDS, ceil(FOLDS * _ENOUGH_ROWS / n_rows))
+    if data.times is not None:
+        return data.forward_folds(n_folds, max(0.5, 1 - n_folds / FOLDS), least_times=2)[::-1]
+    if data.groups is not None:
+        n_folds = max(n_folds, ceil(FOLDS * _ENOUGH_GROUPS / data.groups.nunique()))
+    splitter = ShuffledFolds(FOLDS, 1, data.schema.task == "classification", seed=0)
+    return list(islice(splitter.split(data.features, data.y, data.groups), n_folds))
+
+
+def check_enough(data: Dataset) -> None:
+    if len(data.lines) < _FEWEST_ROWS:
+        raise ValueError(f"too few rows to tune and to score: it takes {_FEWEST_ROWS}")
+    if data.groups is not None and data.groups.nunique() < _FEWEST_GROUPS:
+        raise ValueError(
+            f"column {quote(str(data.groups.name))} has too few groups to tune and to score: it "
+            f"takes {_FEWEST_GROUPS}"
+        )
+
+
+def hold_out(data: Dataset, fold: Fold, fit: Callable[[Dataset], Any]) -> HeldOut:
+    """`fit` gives a tuned estimator. The trivial model is the commonest class, or the mean."""
+    train, test = map(data.take, fold)
+    is_labelled = data.schema.task == "classification"
+    guess = pd.Series(train.y).mode().to_numpy(object)[0] if is_labelled else train.y.mean(0)
+    trivial = np.full(test.y.shape, guess, train.y.dtype)
+    is_constant = (train.y == train.y[0]).all()
+    return HeldOut(fold[1], trivial if is_constant else fit(train).predict(test.features), trivial)
+
+
+def summarise(data: Dataset, held_out: HeldOut, n_folds: int) -> dict[str, Any]:
+    """The score of the pooled predictions, the trivial model's, and how rows were held out."""
+    rows, units = held_out.rows, None
+    method = f"{count(len(rows), 'row')} in {count(n_folds, 'fold')}"
+    if data.times is not None:
+        units = np.argsort(np.argsort(rows)) * _PERIODS // len(rows)
+        method += f", later by {quote(str(data.times.name))} than their training rows"
+    if data.groups is not None:
+        units = data.groups.to_numpy()[rows]
+        method += f", by whole groups of {quote(str(data.groups.name))}"
+    actual = data.y[rows]
+    return measure(data.schema, actual, held_out.predicted, units) | {
+        "baseline": measure(data.schema, actual, held_out.trivial)["score"],
+        "n_held_out": len(rows),
+        "validation": method,
+    }

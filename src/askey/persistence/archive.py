@@ -29,7 +29,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Functions and classes of your own are refused, since a model file holds no code.
     """
-    if not hasattr(model, "get_params"):
+    if not _is_model(model):
         raise TypeError(f"save takes an estimator or a kernel, then a path; got {type(model)}.")
     encoder = Encoder()
     document = {
@@ -97,9 +97,13 @@ def _read(file: BinaryIO) -> Any:
             return array.astype(array.dtype.newbyteorder("="), copy=False)
 
         model = decode(document["model"], read_array)
-    if not hasattr(model, "get_params"):
+    if not _is_model(model):
         raise foreign
     return model
+
+
+def _is_model(value: Any) -> bool:
+    return hasattr(value, "predict") or hasattr(value, "get_params")
 
 
 def _array_name(number: int) -> str:

@@ -22,10 +22,18 @@ from ..models.krein import KreinSVC
 from ..models.one_class import OneClassSVM
 from ..models.svc import SVC, NuSVC
 from ..models.svr import SVR, NuSVR
+from ..selection.auto import AutoClassifier, AutoRegressor
+from ..selection.blend import Member
+from ..selection.calibration import Calibration
+from ..selection.columns import Encoding
+from ..selection.learners import Expansion
 from ..selection.search import KernelSearchCV
+from ..selection.views import FeatureMap
 from ..solvers.intervals import Intervals, _Spread
 from ..solvers.moments import Moments
 from ..solvers.sampling import RowSample
+from ..tables.model import TableModel
+from ..tables.schema import Column, Schema
 from . import restoring
 
 
@@ -65,7 +73,7 @@ class Layout:
         value = self.cls(**{names[name]: given for name, given in parameters.items()})
         for name, learned in fitted.items():
             setattr(value, self.fitted[name], learned)
-        if fitted and self.restore:
+        if self.restore and (fitted or not self.fitted):
             self.restore(value)
         return value
 
@@ -75,9 +83,13 @@ def _public(names: str) -> dict[str, str]:
     return {name: f"{name}_" for name in names.split()}
 
 
+def _same(names: str) -> dict[str, str]:
+    return {name: name for name in names.split()}
+
+
 def _record(cls: type, names: str, **renamed: str) -> Layout:
     """A class that its constructor's arguments describe in full."""
-    return Layout(cls, parameters={name: name for name in names.split()} | renamed)
+    return Layout(cls, parameters=_same(names) | renamed)
 
 
 def _kernel(cls: type, learned: str = "") -> Layout:
@@ -152,6 +164,7 @@ _LEAST_SQUARES = {
     "Moments": _record(Moments, "rows weight mean scatter"),
 }
 
+_AUTO = f"{_COLUMNS} encoding members leaderboard feature_weights best_params selection_score"
 _BEST = "best_estimator best_index best_params best_score"
 _SELECTION = {
     "KernelSearchCV": Layout(
@@ -160,6 +173,31 @@ _SELECTION = {
         restoring.search,
         ("scorer_",),
     ),
+    "AutoClassifier": Layout(
+        AutoClassifier, _public(f"{_AUTO} classes calibration"), restoring.auto
+    ),
+    "AutoRegressor": Layout(
+        AutoRegressor,
+        _public(f"{_AUTO} target_centre target_scale")
+        | _INTERVALS
+        | {"landmark_kernel": "_landmark_kernel", "single_target": "_single_target"},
+        restoring.auto,
+    ),
+    "Encoding": _record(Encoding, "categories gaps owners numeric stays_sparse"),
+    "Member": _record(Member, "feature_map model calibration weight"),
+    "FeatureMap": _record(FeatureMap, "fill rescaling centre scale metric"),
+    "Expansion": _record(Expansion, "kernel centers coef intercept"),
+    "Calibration": _record(Calibration, "sharpness bias"),
+}
+
+_TABLES = {
+    "TableModel": Layout(
+        TableModel,
+        restore=restoring.table_model,
+        parameters=_same("estimator schema profile summary"),
+    ),
+    "Schema": _record(Schema, "task features targets layout has_header sparse_range from_file"),
+    "Column": _record(Column, "name kind unit day_first levels has_words"),
 }
 
 
@@ -179,4 +217,4 @@ _SCIKIT_LEARN = {
     **{name: Layout(getattr(model_selection, name)) for name in _SPLITTERS.split()},
 }
 
-LAYOUTS = _KERNELS | _SVMS | _LEAST_SQUARES | _SELECTION | _SCIKIT_LEARN
+LAYOUTS = _KERNELS | _SVMS | _LEAST_SQUARES | _SELECTION | _TABLES | _SCIKIT_LEARN

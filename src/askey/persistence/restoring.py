@@ -3,17 +3,22 @@
 Compiled code checks no bounds, so every shape is compared here before anything computes with it.
 """
 
+import warnings
 from contextlib import suppress
 from math import comb
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from ..arrays import Array, all_finite, to_dense
 from ..kernels import Precomputed
 from ..kernels.matrix import NonFiniteKernelError
 from ..kernels.tiles import Basis
+from ..selection.learners import Expansion
 from ..solvers.moments import FOLDS
 
 
@@ -51,6 +56,40 @@ def least_squares(model: Any) -> None:
 
 def search(model: Any) -> None:
     model.scorer_ = model._named_scorers() or check_scoring(model.estimator, model.scoring)
+
+
+def auto(model: Any) -> None:
+    encoding, width = model.encoding_, model.n_features_in_
+    _expect("the feature weights", model.feature_weights_.to_numpy(), width)
+    row: Any = sparse.csr_array((1, width))
+    if not encoding.stays_sparse:
+        row = pd.DataFrame(row.toarray(), columns=getattr(model, "feature_names_in_", None))
+    n_outputs = len(model.classes_ if is_classifier(model) else model.target_scale_)
+    for member in model.members_:
+        if isinstance(expansion := member.model, Expansion):
+            size, columns = expansion.coef.shape
+            mapped = member.feature_map.apply(encoding.apply(row))
+            _expect("a member's centres", expansion.centers, size, mapped.shape[1])
+            _expect("a member's coefficients", expansion.coef, size, columns)
+            _expect("a member's intercept", expansion.intercept, columns)
+            if columns != n_outputs and (columns, n_outputs, is_classifier(model)) != (1, 2, True):
+                raise ValueError("a member does not have the model's outputs")
+    with suppress(NonFiniteKernelError), warnings.catch_warnings(action="ignore"):
+        if is_classifier(model):
+            model.predict(row)
+        else:
+            _expect("the targets' centres", model.target_centre_, n_outputs)
+            model.predict_interval(row)
+
+
+def table_model(model: Any) -> None:
+    schema, estimator = model.schema, model.estimator
+    start, stop = schema.sparse_range or (0, len(schema.features))
+    labels = {label for column in schema.targets for label in column.levels}
+    if stop - start != estimator.n_features_in_ or labels != set(
+        getattr(estimator, "classes_", ())
+    ):
+        raise ValueError("the table's columns do not match the estimator")
 
 
 def _check_stream(stream: Any, size: int, n_features: int, n_outputs: int) -> None:

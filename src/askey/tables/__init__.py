@@ -2,6 +2,7 @@
 
 `read_training` works out what a file holds and records it in a `Schema`. `read_matching` reads
 another file as that schema says. Both return a `Dataset` or raise a one-line `TableError`.
+`model.TableModel` joins a schema to a fitted estimator.
 
 A file goes from bytes (`source`) through its reader (`formats`) and the search for its header
 (`layout`) to a `Table` of text cells, which `columns`, `features` and `targets` give a meaning.

@@ -1,5 +1,6 @@
 """Decide whether a column holds numbers, dates or categories, and read it as that."""
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from .categories import find_levels, read_categories
 from .dates import DATE, is_day_first, read_dates
 from .numbers import common_unit, read_numbers, says_no_number
-from .options import count, quote
+from .options import TableError, count, quote
 from .schema import Column
 from .spelling import matches
 from .table import Cells, Table
@@ -31,9 +32,10 @@ def infer_quantity(cells: Cells, table: Table) -> tuple[Column, np.ndarray] | No
         column, values = Column(cells.name, "number", unit), read_numbers(cells, table, unit)
     is_value, is_word = ~np.isnan(values), _words_among(cells, values)
     n_values, n_words = cells.counts[is_value].sum(), cells.counts[is_word].sum()
-    has_few_words = n_words < n_values and n_words <= max(1, _STRAY_SHARE * n_values)
-    if has_few_words or is_value.sum() > max(_MOST_GRADES, is_word.sum()):
+    if _are_strays(n_words, n_values):
         return column, values
+    if is_value.sum() > max(_MOST_GRADES, is_word.sum()):
+        return replace(column, has_words=True), values
     if n_values > _STRAY_SHARE * n_words:
         table.notes.append(
             f"Column {quote(cells.name)} is read as categories: beside its {column.kind}s it has "
@@ -63,6 +65,21 @@ def read_column(cells: Cells, table: Table, column: Column) -> Values:
         values = read_dates(cells.texts, is_day_first(cells, table, column.day_first))
     else:
         values = read_numbers(cells, table, column.unit)
+        if (
+            len(values) <= 2 and matches(cells.texts, "(?i)true|false").all()
+        ):  # numbers to a model from Python
+            values = np.where(matches(cells.texts, "(?i)true"), 1.0, 0.0)
+    # Cells such as "12 kg", or a date's serial number, hold a value that would be lost.
+    if not column.has_words and (is_word := _words_among(cells, values)).any():
+        is_lost = is_word & matches(cells.texts, r"(?is)[^<>≤≥]*\d.*")
+        n_lost = cells.counts[is_lost].sum()
+        if n_lost and not _are_strays(n_lost, cells.counts.sum() - n_lost):
+            unit = f" in {quote(column.unit.strip())}" if column.unit else ""
+            raise TableError(
+                f"column {quote(cells.name)} held {column.kind}s{unit} in training, and now has "
+                f"{count(n_lost, 'cell')} such as {table.example(cells, is_lost)}; write them as "
+                "they were in training, or leave them empty"
+            )
     return spread_quantity(cells, table, column, values)
 
 
@@ -80,6 +97,10 @@ def spread_quantity(cells: Cells, table: Table, column: Column, values: np.ndarr
 def frame_of(columns: dict[str, Any], table: Table) -> pd.DataFrame:
     """The columns side by side, not copied; one row a table row even with no columns."""
     return pd.DataFrame(columns, index=pd.RangeIndex(len(table.lines)), copy=False)
+
+
+def _are_strays(n_words: int, n_values: int) -> bool:
+    return n_words < n_values and n_words <= max(1, _STRAY_SHARE * n_values)
 
 
 def _words_among(cells: Cells, values: np.ndarray) -> np.ndarray:

@@ -29,7 +29,11 @@ def find_table(grid: Grid, options: ReadOptions, schema: Schema | None = None) -
     start, has_header = _find_start(grid, top, head, options)
     headings = _headings(grid, top, head, start) if has_header else [""] * width
     first = start + has_header
+    doubts = []
     if has_header and first < len(top) - 1 and head.is_units(first):
+        if len(set(head.texts[first, head.is_word[first]])) == width:
+            line = grid.lines[top[start]]
+            doubts = [f"If {grid.place(top[start])} is a title, give --skip-rows {line}."]
         first += 1
     n_footers = 0
     while n_footers < min(len(bottom), len(rows) - first - 1) and tail.is_footer(-1 - n_footers):
@@ -47,7 +51,7 @@ def find_table(grid: Grid, options: ReadOptions, schema: Schema | None = None) -
         grid.lines[data],
         grid.line_word,
         decimal=decimal,
-        notes=_layout_notes(grid, used, has_header),
+        notes=_layout_notes(grid, used, has_header) + doubts,
     )
 
 

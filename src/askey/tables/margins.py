@@ -122,10 +122,18 @@ class Margin:
     def _lead(self, row: int) -> int:
         return int(np.argmax(self.texts[row] != ""))
 
-    def _rank_as_header(self, row: int) -> tuple[int, bool]:
-        """The number of names; a title that has as many is set off by a gap or a #."""
+    def _rank_as_header(self, row: int) -> tuple[bool, int, bool, int]:
+        """The number of names. A title that has as many is set off by a gap or a #, or else stands
+        above a row that also names the columns of text, which a row of units leaves blank."""
         names = set(self.texts[row, self.is_word[row] & self.numeric])
-        return len(names), not (self.has_gap_below[row] or self.texts[row, 0].startswith("#"))
+        is_set_off = self.has_gap_below[row] or self.texts[row, 0].startswith("#")
+        names_text = (
+            not self.numeric.all() and self.is_word[row].all() and not self._has_levels(row)
+        )
+        return self._names_the_features(row), len(names), not is_set_off, row * names_text
+
+    def _has_levels(self, row: int) -> bool:
+        return any(self._recurs(row, column) for column in np.flatnonzero(~self.numeric).tolist())
 
     def _recurs(self, row: int, column: int) -> bool:
         """Whether a cell's text is a category: seen in training, or in another row that fits."""

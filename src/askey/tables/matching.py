@@ -1,5 +1,7 @@
 """Read a file as a model's training file was read."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -19,45 +21,70 @@ def read_matching(
     schema: Schema,
     options: ReadOptions | None = None,
     *,
-    with_targets: bool = False,
+    targets: Sequence[str] | None = None,
 ) -> Dataset:
     """The schema's features, in its order and types, with one row for each row of the file.
 
     Columns are found by name, or by position if this file or the training file has no header.
-    No row is dropped: `with_targets` reads the targets too, and leaves NaN where one is missing.
+    `targets` asks for the targets too, NaN where missing: from the columns that it names or,
+    if it is empty, from the schema's. No row is dropped.
     """
-    table = read_table(Path(path), options or ReadOptions(), schema)
+    return match(read_table(Path(path), options or ReadOptions(), schema), schema, targets)
+
+
+def match(table: Table, schema: Schema, targets: Sequence[str] | None = None) -> Dataset:
+    """`read_matching`, for a table that has been read."""
+    if table.matrix is not None and not schema.from_file and not schema.has_header:
+        schema = replace(schema, features=(), sparse_range=(1, len(schema.features) + 1))
     if (table.matrix is not None) != bool(schema.sparse_range):
         trained_on = "a LIBSVM file" if schema.sparse_range else "a table of columns"
         raise TableError(f"the model was trained on {trained_on}, and needs one; check --format")
-    targets = schema.targets if with_targets else ()
-    positions = _locate(table, schema, (*schema.features, *targets))
 
-    def read(columns: tuple[Column, ...]) -> pd.DataFrame:
-        values = {c.name: read_column(table.cells(positions[c.name]), table, c) for c in columns}
-        return frame_of(values, table)
+    def read(columns: tuple[Column, ...], positions: list[int]) -> pd.DataFrame:
+        pairs = zip(columns, positions, strict=True)
+        return frame_of({c.name: read_column(table.cells(at), table, c) for c, at in pairs}, table)
 
+    found = _locate(table, schema)
+    used = _require(found, schema.features)
+    if targets is None:
+        answers = read((), [])
+    else:
+        answers = read(schema.targets, _find_targets(table, schema, found, used, targets))
     if table.matrix is None:
-        features = read(schema.features)
-        if len(blank := features.columns[features.isna().all()]):
-            table.notes.append(f"No usable values in {quote_some(blank)}.")
+        features = read(schema.features, used)
     else:
         features = _resize(table.matrix, schema, table.notes)
-    return Dataset(features, read(targets), read(()), table.lines, schema, table.notes)
+    return Dataset(features, answers, table.lines, schema, table.notes)
 
 
-def _locate(table: Table, schema: Schema, columns: tuple[Column, ...]) -> dict[str, int]:
-    names = [column.name for column in columns]
-    if schema.has_header and any(table.headings):
-        positions = table.positions(names)
-        found = {name: at for name, at in zip(names, positions, strict=True) if at is not None}
-    else:
-        found = {name: position for position, name in enumerate(_layout_of(table, schema))}
-    if missing := [name for name in names if name not in found]:
+def _locate(table: Table, schema: Schema) -> dict[str, int]:
+    """The position of each of the schema's columns that the table has."""
+    if table.matrix is None and not (schema.has_header and any(table.headings)):
+        return {name: position for position, name in enumerate(_layout_of(table, schema))}
+    names = [column.name for column in (*schema.features, *schema.targets)]
+    return {n: at for n, at in zip(names, table.positions(names), strict=True) if at is not None}
+
+
+def _require(found: dict[str, int], columns: tuple[Column, ...], advice: str = "") -> list[int]:
+    if missing := [column.name for column in columns if column.name not in found]:
         raise TableError(
-            f"the file lacks {count(len(missing), 'column')} of the model's: {quote_some(missing)}"
+            f"the file lacks {count(len(missing), 'column')} of the model's: "
+            f"{quote_some(missing)}{advice}"
         )
-    return found
+    return [found[column.name] for column in columns]
+
+
+def _find_targets(
+    table: Table, schema: Schema, found: dict[str, int], used: list[int], named: Sequence[str]
+) -> list[int]:
+    if not named and schema.from_file:
+        return _require(found, schema.targets, "; --target names the true values")
+    others = sorted(set(range(table.used_width())) - set(used))
+    positions = table.select(named) or others[-len(schema.targets) :]
+    if len(positions) != len(schema.targets):
+        raise TableError(f"the model has {count(len(schema.targets), 'target')}; check --target")
+    table.notes.append(f"The true values are in {quote_some(table.names[p] for p in positions)}.")
+    return positions
 
 
 def _layout_of(table: Table, schema: Schema) -> list[str]:

@@ -1,20 +1,24 @@
 """What was understood of a training file, for a model file to carry."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 Kind = Literal["number", "date", "category"]
 
 
 @dataclass(frozen=True)
 class Column:
-    """How a column is read: a number less its `unit`, a date, or one of the `levels`."""
+    """How a column is read: a number less its `unit`, a date, or one of the `levels`.
+
+    `has_words` says that many of its training cells held no number or date, as "<0.5" does not.
+    """
 
     name: str
     kind: Kind
     unit: str = ""
     day_first: bool | None = None
     levels: tuple[str, ...] = ()
+    has_words: bool = False
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class Schema:
 
     `layout` names every column of the training file in order, dropped ones too, so that a file
     without a header can be matched. A LIBSVM file has no `features`: `sparse_range` holds its
-    first feature index and one past its last.
+    first feature index and one past its last. `from_file` is False for an estimator that was
+    fitted in Python, which knows neither a file's format nor its targets' names.
     """
 
     task: str
@@ -32,17 +37,4 @@ class Schema:
     layout: tuple[str, ...]
     has_header: bool
     sparse_range: tuple[int, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values that `json.dumps` takes."""
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Schema":
-        """The inverse of `to_dict`, also after a trip through JSON."""
-        features, targets = (
-            tuple(Column(**{**column, "levels": tuple(column["levels"])}) for column in saved[key])
-            for key in ("features", "targets")
-        )
-        layout, sparse_range = tuple(saved["layout"]), tuple(saved["sparse_range"])
-        return cls(saved["task"], features, targets, layout, saved["has_header"], sparse_range)
+    from_file: bool = True

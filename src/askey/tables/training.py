@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .columns import Values, frame_of
+from .columns import Values, frame_of, infer_categories, infer_quantity, spread_quantity
 from .dataset import Dataset
 from .features import infer_feature
 from .formats import read_table
@@ -29,18 +29,26 @@ def read_training(
     task: str | None = None,
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
-    aside: Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
 ) -> Dataset:
     """Work out a file's features, targets and task, in time and memory linear in its size.
 
     Columns go by name or 1-based position. `targets` defaults to the last column not named
-    otherwise. `keep` names features to use though they look like identifiers. `aside` names columns
-    that are returned apart and not learned from, such as groups. Rows without a target are dropped.
+    otherwise. `keep` names features to use though they look like identifiers, or though they are
+    the `group` or the `time` column, which are otherwise not learned from. A LIBSVM file's qid is
+    the default group. Rows without a target are dropped.
     """
     table = read_table(Path(path), options or ReadOptions())
-    ignored, kept, set_aside = (table.select(names) for names in (ignore, keep, aside))
+    ignored, kept = table.select(ignore), table.select(keep)
+    if table.matrix is not None and not group and table.names[0] == "qid" and 0 not in ignored:
+        group = "qid"
+    group_at, time_at = (
+        _one_column(table, group, "--group"),
+        _one_column(table, time, "--time-column"),
+    )
     width = table.used_width()
-    excluded = {*ignored, *set_aside}
+    excluded = {*ignored, *{group_at, time_at}.difference(kept)}
     free = [position for position in range(width) if position not in excluded]
     chosen = table.select(targets) or [position for position in free if position not in kept][-1:]
     free = [position for position in free if position not in chosen]
@@ -71,11 +79,22 @@ def read_training(
         any(table.headings),
         sparse_range,
     )
-    apart = _frame([_infer_aside(table, position) for position in set_aside], table)
-    data = Dataset(features, _frame(typed_targets, table), apart, table.lines, schema, table.notes)
-    _drop_unusable_rows(data, table)
+    data = Dataset(features, _frame(typed_targets, table), table.lines, schema, table.notes)
+    if group_at is not None:
+        cells = table.cells(group_at)
+        data.groups = pd.Series(infer_categories(cells, table)[1], name=cells.name)
+    if time_at is not None:
+        data.times = _read_times(table, time_at)
+    data = _usable_rows(data, table)
     _check_targets(data)
-    return data
+    return data if time_at is None else data.take(np.argsort(data.start_times(), kind="stable"))
+
+
+def _one_column(table: Table, name: str | None, option: str) -> int | None:
+    positions = table.select([name] if name else [])
+    if len(positions) > 1:
+        raise TableError(f"{option} takes one column")
+    return positions[0] if positions else None
 
 
 def _frame(typed: _Typed, table: Table) -> pd.DataFrame:
@@ -95,14 +114,14 @@ def _infer_features(table: Table, positions: list[int], kept: list[int]) -> _Typ
     return features
 
 
-def _infer_aside(table: Table, position: int) -> tuple[Column, Values]:
-    typed = infer_feature(table, position, wanted=True)
-    if isinstance(typed, str):
-        raise TableError(f"column {quote(table.names[position])} has {typed}")
-    return typed
+def _read_times(table: Table, position: int) -> pd.Series:
+    cells = table.cells(position)
+    if (quantity := infer_quantity(cells, table)) is None:
+        raise TableError(f"--time-column needs numbers or dates, which {quote(cells.name)} lacks")
+    return pd.Series(spread_quantity(cells, table, *quantity), name=cells.name)
 
 
-def _drop_unusable_rows(data: Dataset, table: Table) -> None:
+def _usable_rows(data: Dataset, table: Table) -> Dataset:
     unusable = data.targets.isna().any(axis=1).to_numpy()
     if isinstance(data.features, pd.DataFrame):
         is_blank = np.ones(len(unusable), bool)
@@ -113,12 +132,19 @@ def _drop_unusable_rows(data: Dataset, table: Table) -> None:
         unusable = unusable | is_blank
     if unusable.all():
         raise TableError("no row has both features and a target; check --target")
+    for column in data.groups, data.times:
+        if column is not None and (unplaced := column.isna().to_numpy() & ~unusable).any():
+            raise TableError(
+                f"column {quote(str(column.name))} decides the splits, so every row needs a value "
+                f"there, and {table.place(int(np.argmax(unplaced)))} has none"
+            )
     if unusable.any():
         data.notes.append(
             f"Left out {count(unusable.sum(), 'row')} without a target or without any feature, "
             f"the first on {table.place(int(np.argmax(unusable)))}."
         )
-        data.keep_rows(~unusable)
+        return data.take(~unusable)
+    return data
 
 
 def _check_targets(data: Dataset) -> None:

@@ -51,5 +51,7 @@ def _read_text(
         else:
             table = read_delimited(lines, sample, options, schema)
     if not options.encoding and not encoding.lower().startswith(("ascii", "utf")):
-        table.notes.insert(0, f"Read as {encoding} text; if it looks garbled, give --encoding.")
+        table.notes.insert(
+            0, f"Read as {encoding} text; if it looks garbled, give --encoding (gbk for Chinese)."
+        )
     return table

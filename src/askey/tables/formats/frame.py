@@ -1,0 +1,23 @@
+"""A DataFrame or an array as a `Table`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..spelling import trim
+from ..table import Table
+
+
+def table_of(rows: Any) -> Table:
+    """The cells become text, which is exact, so that they are read as a file's would be."""
+    frame = pd.DataFrame(rows)
+    is_numbered = frame.columns.dtype.kind == "i" and frame.columns.max() <= frame.shape[1]
+
+    def text_of(position: int) -> pa.Array:
+        cells = frame.iloc[:, position].astype("string").to_numpy(object, na_value=None)
+        return trim(pa.array(cells, pa.large_string()))
+
+    headings = ["" if is_numbered else " ".join(str(name).split()) for name in frame.columns]
+    return Table(headings, text_of, np.arange(1, len(frame) + 1), "row", decimal=".")
