@@ -78,7 +78,7 @@ def decision_boundary(
             x1[support], x2[support], 3 * size, fc="none", ec="0.1", lw=0.45, zorder=4
         )
         entries.append((rings, "support vector"))
-    _legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+    _legend(ax, entries)
     horizontal, vertical = ("feature 1", "feature 2") if names is None else map(_short, names)
     ax.set_xlabel(horizontal, **_PLAIN)
     ax.set_ylabel(vertical, **_PLAIN)
@@ -233,10 +233,10 @@ def _name_rows(ax: Axes, names: Iterable[Any]) -> None:
     ax.set_ylim(len(labels) - 0.4, -0.6)
 
 
-def _legend(ax: Axes, entries: list[tuple[Any, Any]], **placement: Any) -> None:
+def _legend(ax: Axes, entries: list[tuple[Any, Any]]) -> None:
     # The names go in afterwards, since a legend drops those that start with an underscore.
     if entries:
-        legend = ax.legend([handle for handle, _ in entries], ["name"] * len(entries), **placement)
+        legend = ax.legend([handle for handle, _ in entries], ["name"] * len(entries), loc="best")
         for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
             text.set(text=_short(name), **_PLAIN)
 
