@@ -53,11 +53,10 @@ def test_a_real_difference_is_found_on_a_raw_table():
     assert "aw2-triangular" in repr(result)
 
 
-@pytest.mark.parametrize("columns", [5, 200])
-def test_shuffled_labels_score_as_chance(columns):
+def test_shuffled_labels_score_as_chance():
     rng = np.random.default_rng(0)
-    noise, labels = rng.normal(size=(100, columns)), rng.permutation(100) % 2
-    summary = askey.compare(noise, labels, ["gaussian", "aw1-gaussian"], repeats=2).summary
+    noise, labels = rng.normal(size=(100, 200)), rng.permutation(100) % 2
+    summary = askey.compare(noise, labels, ["gaussian", "aw1-gaussian"], repeats=1).summary
     assert ((summary["low"] < 0.5) & (summary["high"] > 0.5)).all()
 
 

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,15 +11,16 @@ from ..arrays import Array
 from ..models.svc import SVC
 from ..parallel import DeadlineError, deadline
 from .calibration import Calibration
-from .learners import Expansion, Size, values_of
-from .race import Entry, Heat
+from .learners import Expansion, values_of
+from .race import Entry, Heat, Study
+from .sizes import Size
 from .views import FeatureMap, Views
 
 _POOL = 12
 _ROUNDS = 8
-_FINAL_WORK = 1.5e12  # for each member: about ten seconds
+_FINAL_WORK = 6e12  # for each member: about half a minute on two cores
 _FALLBACK_ROWS = 500
-_SAFETY = 0.7  # of the time left, that a fit is planned to take
+_LEAST_SHARE = 0.7  # of the time left: one fit on many rows beats several on few
 
 
 class Member(NamedTuple):
@@ -30,10 +32,11 @@ class Member(NamedTuple):
     weight: float
 
 
-def blended(members: list[Member], X: Array, n_outputs: int) -> np.ndarray:
-    total = np.zeros((X.shape[0], n_outputs))
+def blended(members: list[Member], X: Array, n_classes: int | None = None) -> np.ndarray:
+    """The mean of the members' probabilities, or of their standardised targets."""
+    total: Any = 0
     for feature_map, model, calibration, weight in members:
-        values = values_of(model, feature_map.apply(X), n_outputs)
+        values = values_of(model, feature_map.apply(X), n_classes)
         total += weight * (values if calibration is None else calibration.apply(values))
     return total
 
@@ -56,32 +59,28 @@ def choose_weights(heat: Heat, entries: list[Entry], most: int) -> list[tuple[En
 
 
 def fit_members(
-    heat: Heat, views: Views, rows: np.ndarray, chosen: list[tuple[Entry, float]], until: float
+    study: Study, views: Views, chosen: list[tuple[Entry, float]], until: float
 ) -> list[tuple[Entry, Member]]:
     """Fit on as many rows as work and time allow. Short of time, lighter ones are left out."""
+    count = len(views.rows)
     fitted: list[tuple[Entry, Member]] = []
     for at, (entry, weight) in enumerate(chosen):
-        share = weight / sum(weight for _, weight in chosen[at:]) if fitted else max(weight, 0.6)
-        seconds = _SAFETY * share * (until - time.monotonic())
-        work = min(_FINAL_WORK, seconds * entry.work / entry.seconds)
-        size = heat.study.size(entry.candidate, len(rows), entry.support, work)
-        if fitted and (size.work > work or size.rows < min(entry.rows, len(rows)) / 2):
+        share = max(weight / sum(weight for _, weight in chosen[at:]), _LEAST_SHARE)
+        work = min(_FINAL_WORK, share * (until - time.monotonic()) * entry.work / entry.seconds)
+        size = study.size(entry.candidate, count, entry.support, work)
+        if size.rows < min(count, entry.rows if fitted else _FALLBACK_ROWS) and work < _FINAL_WORK:
             continue
-        try:
-            with deadline(until):
-                fitted.append((entry, _fit(heat, views, rows, entry, size)._replace(weight=weight)))
-        except DeadlineError:
-            break
+        with suppress(DeadlineError), deadline(until):
+            fitted.append((entry, _fit(study, views, entry, size)._replace(weight=weight)))
     if not fitted:
-        entry, size = chosen[0][0], Size(min(_FALLBACK_ROWS, len(rows)), None, 0)
-        fitted = [(entry, _fit(heat, views, rows, entry, size))]
+        entry, size = chosen[0][0], Size(min(_FALLBACK_ROWS, count), 0)
+        fitted = [(entry, _fit(study, views, entry, size))]
     total = sum(member.weight for _, member in fitted)
     return [(entry, member._replace(weight=member.weight / total)) for entry, member in fitted]
 
 
-def _fit(heat: Heat, views: Views, rows: np.ndarray, entry: Entry, size: Size) -> Member:
-    study, candidate = heat.study, entry.candidate
-    feature_map = views.feature_map(candidate.view)
-    X, targets = feature_map.apply(views.X[: size.rows]), study.goal.targets(rows[: size.rows])
-    model = study.fitter(shared=False).fit(candidate, X, targets, size.centers)
+def _fit(study: Study, views: Views, entry: Entry, size: Size) -> Member:
+    candidate, feature_map = entry.candidate, views.feature_map(entry.candidate.view)
+    X, targets = feature_map.apply(views.X[: size.rows]), study.targets(candidate, views)
+    model = study.fitter(shared=False).fit(candidate, X, targets[: size.rows], size)
     return Member(feature_map, model, entry.calibration, 1.0)

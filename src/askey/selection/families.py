@@ -64,9 +64,19 @@ class Family(NamedTuple):
         return ("width", "order") if self.name == "polynomial" else ("width",)
 
     def accepts(self, view: View) -> bool:
-        if self.fixed is not None:  # it may pick columns, which a matrix would mix
+        if self.fixed is not None or self.name == "laplacian":  # these tell the columns apart
             return view.metric != "matrix"
-        return view.bounded or self.polynomial is None
+        # On unbounded features, polynomials explode at a far-out row.
+        return view.bounded or "order" not in self.coordinates
+
+
+def families_of(kernels: Any) -> list[Family]:
+    """For "auto", one kernel, or a list of them."""
+    if not isinstance(kernels, list | tuple):
+        kernels = AUTO_FAMILIES if isinstance(kernels, str) and kernels == "auto" else [kernels]
+    if not kernels:
+        raise ValueError('kernels is empty: give "auto", a kernel, or a list of kernels.')
+    return [Family.of(kernel) for kernel in kernels]
 
 
 class Candidate(NamedTuple):
@@ -113,7 +123,7 @@ def neighbours(candidate: Candidate, family: Family, shape: bool = True) -> Iter
         moves += [{"penalty": 1}, {"penalty": -1}]
     if "width" in free:
         moves += [{"width": 1}, {"width": -1}]
-        if candidate.tunes_penalty:  # a wider kernel needs a weaker penalty
+        if shape and candidate.tunes_penalty:  # a wider kernel needs a weaker penalty
             moves += [{"width": -1, "penalty": 1}, {"width": 1, "penalty": -1}]
     if shape and "order" in free:
         moves += [{"order": 1}, {"order": -1}]

@@ -7,12 +7,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from ..kernels import Exponential
-from ..models.coefficient import CoefficientRegressor
+from ..solvers.exact import ExactProblem
+from ..solvers.huber import fit_huber
 from .calibration import Calibration, fit_sharpness
 from .engine import take
 from .families import Family
+from .learners import Expansion
 from .views import View, learn_scaling
 
+_MOST_SVM_CLASSES = 40  # it solves a problem for each pair
 _PILOT_ROWS = 600
 _PILOT_DELTAS = 2.0  # targets are pulled in to this many of the pilot's Huber thresholds
 
@@ -21,6 +24,7 @@ class Goal:
     """Learners fit `targets(rows)`. `scorer`, if there is one, is given rows of `table` and `y`."""
 
     labels: np.ndarray | None = None
+    n_classes: int | None = None
     robust = False
     n_outputs: int
 
@@ -73,12 +77,15 @@ class Classification(Goal):
     def __init__(self, table: Any, classes: np.ndarray, labels: np.ndarray, scorer: Any) -> None:
         super().__init__(table, classes[labels], scorer)
         self.classes, self.labels, self.n_outputs = classes, labels, len(classes)
+        self.n_classes = len(classes)
 
     def learners(self, family: Family) -> tuple[str, ...]:
-        return ("svm", *super().learners(family))
+        return ("svm",) * (self.n_outputs <= _MOST_SVM_CLASSES) + super().learners(family)
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
-        return 2.0 * (self.labels[rows, None] == np.arange(self.n_outputs)) - 1
+        """+1 for a row's class and -1 for the others; of two classes, only the second has one."""
+        columns = np.arange(int(self.n_outputs == 2), self.n_outputs)
+        return 2.0 * (self.labels[rows, None] == columns) - 1
 
     def judged(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         seen = np.isin(self.labels[test], self.labels[train])
@@ -121,11 +128,15 @@ class Regression(Goal):
         if not self.robust:
             return y
         X = learn_scaling(X, numeric, View("range")).apply(X)
-        pilot = CoefficientRegressor(Exponential(), loss="huber")
-        fitted = pilot.fit(X[:_PILOT_ROWS], y[:_PILOT_ROWS]).predict(X)
-        return fitted + np.clip(
-            y - fitted, *np.multiply.outer([-_PILOT_DELTAS, _PILOT_DELTAS], pilot.delta_)
-        )
+        first, known = X[:_PILOT_ROWS], y[:_PILOT_ROWS]
+        kernel = Exponential().fit(first)
+        problem = ExactProblem(kernel(first), symmetric=True)
+        _, held_out, delta, _ = fit_huber(problem, known, None)
+        reach = _PILOT_DELTAS * delta
+        pilot = problem.select(np.clip(known, held_out - reach, held_out + reach))[0]
+        expected = Expansion(kernel, first, pilot.coef, pilot.intercept).at(X)
+        expected[:_PILOT_ROWS] = held_out
+        return np.clip(y, expected - reach, expected + reach)
 
     def _smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         errors = predictions - self.standard[rows]

@@ -7,14 +7,13 @@ from .families import Candidate, describe
 from .race import Heat
 
 
-def leaderboard(
-    heats: list[Heat], weights: dict[Candidate, float], names: np.ndarray
-) -> pd.DataFrame:
-    """A row for each candidate, from the last heat that it ran in. `names` are the features'.
+def leaderboard(heats: list[Heat], weights: dict[Candidate, float]) -> pd.DataFrame:
+    """A row for each candidate, from the last heat that it ran in.
 
     Those that got furthest come first, and then the best. Scores compare only where `rows` and
     `folds` are equal.
     """
+    study = heats[0].study
     latest = {
         candidate: entry
         for heat in heats
@@ -24,7 +23,7 @@ def leaderboard(
     records = []
     for entry in sorted(latest.values(), key=lambda e: (-e.rows, -e.folds, e.loss)):
         candidate, view = entry.candidate, entry.candidate.view
-        family = heats[0].study.families[candidate.family]
+        family = study.families[candidate.family]
         parameters = describe(candidate, family)
         records.append(
             {
@@ -33,7 +32,7 @@ def leaderboard(
                 "model": candidate.learner,
                 "scaling": view.scaling,
                 "metric": f"{view.metric} x{view.rounds}" if view.rounds else view.metric,
-                "dropped": ", ".join(map(str, dict.fromkeys(names[list(view.dropped)]))),
+                "dropped": ", ".join(map(str, dict.fromkeys(study.names[list(view.dropped)]))),
                 "rows": entry.rows,
                 "folds": entry.folds,
                 "loss": entry.loss if entry.folds else np.nan,

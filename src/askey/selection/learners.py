@@ -1,4 +1,4 @@
-"""Fitting one candidate, by a solver that suits its size, within a given amount of work."""
+"""Fitting one candidate, and its values on new rows."""
 
 from typing import Any, NamedTuple
 
@@ -10,56 +10,19 @@ from ..kernels.tiles import Basis
 from ..models.coefficient import CoefficientRegressor
 from ..models.kernel_ridge import KernelRidgeCV
 from ..models.svc import SVC
+from ..solvers.conjugate import solve_ridge
+from ..solvers.exact import ExactProblem
+from ..solvers.huber import fit_huber
 from ..solvers.linalg import Cholesky, add_to_diagonal
 from ..solvers.multiclass import pairs
 from .families import Candidate, Family, build_kernel
 from .sharing import Distances, SharedFits
+from .sizes import Size
 
-_EXACT_ROWS = {"ridge": 12_000, "coefficient": 4000, "huber": 4000}
-_MOST_CENTERS = {"ridge": 4000, "coefficient": 3000, "huber": 2000}
-_ROWS_PER_CENTER = 300  # past this, more centres help more than more rows do
-_CUBES = {"ridge": 1 / 3, "coefficient": 10, "huber": 25}  # flops of an exact fit, over n^3
-_PASSES = {"ridge": 1, "coefficient": 1.5, "huber": 4}  # flops on centres, over n m^2
 _SHARED_BYTES = 2**28
 _TOL = 0.01  # moves decision values far less than the choice of rows does
+_CORNER = 10.0  # how sharply a least-squares probability bends towards zero
 _PAIR_VALUES = 2**21
-
-
-class Size(NamedTuple):
-    """How large a fit is. `work` is in flops, or their equivalent in time."""
-
-    rows: int
-    centers: int | None  # None for an exact fit
-    work: float
-
-
-def size_within(learner: str, rows: int, features: float, support: float, work: float) -> Size:
-    """The most accurate fit on at most `rows` rows that takes at most `work`, if there is one.
-
-    `features` counts a row's stored values, and `support` is an SVM's share of support vectors.
-    """
-    entry = 100 + 2 * features
-
-    def exact(n: int) -> Size:
-        if learner == "svm":
-            return Size(n, None, 3 * entry * support * n**2)
-        return Size(n, None, _CUBES[learner] * n**3 + entry * n**2)
-
-    def on_centers(m: int) -> Size:
-        n = min(rows, _ROWS_PER_CENTER * m)
-        return Size(n, m, (_PASSES[learner] * m + entry) * n * m + 6 * m**3)
-
-    best = _largest(exact, min(rows, _EXACT_ROWS.get(learner, rows)), work)
-    if learner != "svm" and best.rows < 0.8 * rows:
-        streamed = _largest(on_centers, min(_MOST_CENTERS[learner], rows // 2), work)
-        return streamed if streamed.work <= work and streamed.rows > 1.5 * best.rows else best
-    return best
-
-
-def _largest(size: Any, most: int, work: float) -> Size:
-    while most > 100 and size(most).work > work:
-        most = int(0.95 * most)
-    return size(most)
 
 
 class Expansion(NamedTuple):
@@ -70,12 +33,25 @@ class Expansion(NamedTuple):
     coef: np.ndarray
     intercept: np.ndarray
 
+    def at(self, X: Array) -> np.ndarray:
+        return Basis(self.kernel, self.centers).product(X, self.coef) + self.intercept
 
-def values_of(model: SVC | Expansion, X: Array, n_outputs: int) -> np.ndarray:
-    """(rows, outputs). An SVM scores a class by its closest contest, and an unseen one -1."""
-    if isinstance(model, Expansion):
-        return Basis(model.kernel, model.centers).product(X, model.coef) + model.intercept
-    scores = np.full((n_outputs, X.shape[0]), -1.0)
+
+def values_of(model: SVC | Expansion, X: Array, n_classes: int | None) -> np.ndarray:
+    """(rows, targets) or, given `n_classes`, scores that are about half of log probabilities."""
+    if isinstance(model, SVC):
+        return _closest_contests(model, X, n_classes or 0)
+    values = model.at(X)
+    if n_classes is None:
+        return values
+    values = values if values.shape[1] == n_classes else np.hstack([-values, values])
+    # Least squares estimates 2 p - 1, and may stray below p = 0.
+    return np.log(np.logaddexp(0, np.maximum(_CORNER * (values + 1) / 2, -50))) / 2
+
+
+def _closest_contests(model: SVC, X: Array, n_classes: int) -> np.ndarray:
+    """Each class's least decision value against any other, or -1 if the SVM has not seen it."""
+    scores = np.full((n_classes, X.shape[0]), -1.0)
     first, second = pairs(len(model.classes_))
     for span in spans(X.shape[0], _PAIR_VALUES / len(first)):
         values = model.decision_function(X[span]).T
@@ -89,7 +65,7 @@ def values_of(model: SVC | Expansion, X: Array, n_outputs: int) -> np.ndarray:
 class Fitter:
     """Fits candidates in turn. With `shared`, all on one fold, and each is used before the next.
 
-    `targets` are the least-squares targets; the SVM takes each row's largest as its class.
+    `targets` are the least-squares targets; the SVM reads each row's class from them.
     """
 
     def __init__(self, families: list[Family], names: Any, seed: int, shared: bool) -> None:
@@ -99,8 +75,12 @@ class Fitter:
         self._key: Any = None
 
     def fit(
-        self, candidate: Candidate, X: Array, targets: np.ndarray, centers: int | None = None
+        self, candidate: Candidate, X: Array, targets: np.ndarray, size: Size
     ) -> SVC | Expansion:
+        """On the first `size.rows` rows."""
+        X, targets = (
+            (X, targets) if size.rows == len(targets) else (X[: size.rows], targets[: size.rows])
+        )
         key = (candidate._replace(learner="", penalty=0), X.shape)
         if key != self._key:
             sample = Sample.of(X, names=self.names)
@@ -109,15 +89,22 @@ class Fitter:
         kernel, learner = self._kernel, candidate.learner
         if learner == "svm":
             svc = SVC(kernel=kernel, C=candidate.C, tol=_TOL, decision_function_shape="ovo")
-            labels = targets.argmax(1)
+            labels = targets.argmax(1) if targets.shape[1] > 1 else (targets[:, 0] > 0).astype(int)
             return svc.fit(X, labels) if self.fits is None else self.fits.fit(key, svc, X, labels)
-        if learner == "ridge" and centers is None:
+        if learner == "ridge" and size.centers is None:
             # KernelRidgeCV would also invert the matrix, for a leave-one-out score of no use here.
-            K = kernel(X) if self.fits is None else self.distances.block(kernel, X, X)
             means = targets.mean(0)
-            coef = Cholesky(add_to_diagonal(K, candidate.alpha)).solve(targets - means)
+            if size.iterative:
+                coef = solve_ridge(kernel, X, targets - means, candidate.alpha)
+            else:
+                K = add_to_diagonal(self.distances.block(kernel, X, X), candidate.alpha)
+                coef = Cholesky(K).solve(targets - means)
             return Expansion(kernel.kernel, X, coef, means)
-        options: dict[str, Any] = {"centers": centers or "all", "random_state": self.seed}
+        if learner == "huber" and size.centers is None:
+            # Not the estimator, which would warn of early stops that held-out rows judge anyway.
+            fit = fit_huber(ExactProblem(kernel(X), symmetric=kernel.symmetric), targets, None).fit
+            return Expansion(kernel.kernel, X, fit.coef, fit.intercept)
+        options: dict[str, Any] = {"centers": size.centers or "all", "random_state": self.seed}
         model: KernelRidgeCV | CoefficientRegressor
         if learner == "ridge":
             model = KernelRidgeCV(kernel, candidate.alpha, **options)

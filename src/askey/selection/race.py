@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, spans
+from ..arrays import Array
 from ..models.svc import SVC
 from ..parallel import DeadlineError, deadline
 from .calibration import Calibration
 from .engine import Fold, Outcome, evaluate
 from .families import Candidate, Family
 from .goals import Goal
-from .learners import Fitter, Size, size_within, values_of
+from .learners import Fitter, values_of
+from .sizes import Size, size_within
 from .views import View, Views
 
 _FIRST_FOLDS = 0.4  # the share of the folds on which every candidate is tried
@@ -43,7 +44,11 @@ class Study(NamedTuple):
 
     def views(self, rows: np.ndarray) -> Views:
         X = self.X[rows]
-        return Views(X, self.goal.search_targets(X, rows, self.numeric), self.numeric)
+        return Views(X, rows, self.goal.search_targets(X, rows, self.numeric), self.numeric)
+
+    def targets(self, candidate: Candidate, views: Views) -> np.ndarray:
+        """The Huber loss deals with outliers itself, so it gets the targets as they are."""
+        return self.goal.targets(views.rows) if candidate.learner == "huber" else views.targets
 
     def fitter(self, shared: bool) -> Fitter:
         return Fitter(self.families, self.names, self.seed, shared)
@@ -51,7 +56,8 @@ class Study(NamedTuple):
     def size(self, candidate: Candidate, rows: int, support: float, work: float) -> Size:
         X = self.X  # sparse arithmetic takes about ten times as long for each value
         features = 10 * X.nnz / X.shape[0] + 500 if sparse.issparse(X) else X.shape[1]
-        return size_within(candidate.learner, rows, features, support, work)
+        entry = 100 + 2 * features + 2 * self.goal.n_outputs
+        return size_within(candidate.learner, rows, entry, support, work)
 
 
 @dataclass
@@ -102,11 +108,12 @@ class _Trial:
 
     def __init__(self, heat: "Heat", fold: _FoldData) -> None:
         self.heat, self.fold, self.fitter = heat, fold, heat.study.fitter(shared=True)
+        self.until = heat.until if heat.has_fallback else np.inf
         self._view: View | None = None
 
     def __call__(self, candidate: Candidate) -> _HeldOut | None:
         try:
-            with deadline(self.heat.until):
+            with deadline(self.until):
                 return self._held_out(candidate)
         except DeadlineError:
             return None
@@ -114,20 +121,22 @@ class _Trial:
     def _held_out(self, candidate: Candidate) -> _HeldOut:
         heat, fold, study = self.heat, self.fold, self.heat.study
         size = study.size(candidate, len(fold.train), heat.support, heat.work)
-        if time.monotonic() + size.work / heat.speed(candidate.learner) > heat.until:
+        if time.monotonic() + size.work / heat.speed(candidate.learner) > self.until:
             raise DeadlineError
         if candidate.view != self._view:
             mapping = fold.views.feature_map(candidate.view)
             self._rows = mapping.apply(fold.views.X), mapping.apply(study.X[fold.test])
             self._view = candidate.view
-        targets = (
-            study.goal.targets(fold.train) if candidate.learner == "huber" else fold.views.targets
+        model = self.fitter.fit(
+            candidate, self._rows[0], study.targets(candidate, fold.views), size
         )
-        X, targets = self._rows[0][: size.rows], targets[: size.rows]
-        model = self.fitter.fit(candidate, X, targets, size.centers)
-        values = values_of(model, self._rows[1], study.goal.n_outputs)
+        values = values_of(model, self._rows[1], study.goal.n_classes)
         support = len(model.support_) / size.rows if isinstance(model, SVC) else 1.0
-        return _HeldOut(values, support, study.size(candidate, size.rows, support, heat.work).work)
+        return _HeldOut(
+            values,
+            support,
+            size.work * support / heat.support if isinstance(model, SVC) else size.work,
+        )
 
 
 class Heat:
@@ -138,6 +147,7 @@ class Heat:
 
     def __init__(self, study: Study, folds: list[Fold], work: float, before: "Heat | None") -> None:
         self.study, self.work, self.before = study, work, before
+        self.splits = folds
         self.folds = [_FoldData(study, fold) for fold in folds]
         self.rows = np.concatenate([fold.test for fold in folds])
         self.size = max(len(fold.train) for fold in folds)
@@ -151,6 +161,11 @@ class Heat:
     def leaders(self) -> list[Entry]:
         """The complete entries, best first."""
         return sorted((e for e in self.entries.values() if e.complete), key=lambda e: e.loss)
+
+    @property
+    def has_fallback(self) -> bool:
+        """Whether any candidate has finished. Until one has, time does not run out."""
+        return self.before is not None or any(entry.complete for entry in self.entries.values())
 
     def speed(self, learner: str) -> float:
         """Work a second in the heat before, which is cautious: larger fits run no slower."""
@@ -166,9 +181,10 @@ class Heat:
         A candidate with a rival has to keep up with it. Of the others, the share `keep` goes on.
         """
         fresh = [candidate for candidate in rivals if candidate not in self.entries]
-        for span in spans(len(fresh), len(fresh) if self.until == np.inf else _TIMED_BATCH):
-            if time.monotonic() < self.until:
-                self._race(fresh[span], rivals, keep)
+        while fresh and (time.monotonic() < self.until or not self.has_fallback):
+            count = len(fresh) if self.until == np.inf else _TIMED_BATCH if self.has_fallback else 1
+            self._race(fresh[:count], rivals, keep)
+            del fresh[:count]
 
     def _race(self, fresh: list[Candidate], rivals: dict[Candidate, Any], keep: float) -> None:
         cut = max(1, round(_FIRST_FOLDS * len(self.folds)))

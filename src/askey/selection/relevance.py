@@ -5,11 +5,14 @@ The root of that matrix, or of its diagonal, stretches the directions in which f
 again in the stretched space sharpens it.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, spans, to_dense
 from ..kernels import Exponential
+from ..parallel import raise_if_cancelled
 from ..solvers.linalg import Cholesky, shifted
 
 _PENALTY = 0.1
@@ -34,29 +37,36 @@ def learn_metric(
     """The next metric after `before`, with its largest stretch 1. O(n^3 + n^2 d) time."""
     Z = transformed(X, before)
     K = Exponential().fit(Z)(Z)
-    coef = Cholesky(shifted(K, _PENALTY)).solve(_standardised(targets[:, :_MOST_TARGETS]))
+    targets = targets[:, :_MOST_TARGETS]
+    coef = Cholesky(shifted(K, _PENALTY)).solve(targets - targets.mean(0))
     K = K[:_GRADIENT_ROWS]
     distances = -np.log(np.maximum(K, 1e-300))
     slopes = np.divide(K, distances, out=np.zeros_like(K), where=distances > _SAME_ROW)
     Z = transformed(Z, before)  # the chain rule, back to the features of X
-    outer = np.zeros((X.shape[1],) * (1 + full))
-    for column in coef.T:
-        for span in spans(len(slopes), _GRADIENT_VALUES / X.shape[1]):
+    if full:
+        outer = sum(part.T @ part for part in _gradients(Z, slopes, coef))
+        values, vectors = np.linalg.eigh(outer)
+        return (vectors * _relative_roots(values)) @ vectors.T
+    squares = np.zeros(X.shape[1])
+    used = np.unique(Z.indices) if sparse.issparse(Z) else slice(None)
+    for part in _gradients(Z[:, used], slopes, coef):
+        squares[used] += np.einsum("ij,ij->j", part, part)
+    return _relative_roots(squares)
+
+
+def _gradients(Z: Array, slopes: np.ndarray, coef: np.ndarray) -> Iterator[np.ndarray]:
+    """sum_j coef_j slopes_ij (z_j - z_i), for each target and a few rows i at a time."""
+    for span in spans(len(slopes), _GRADIENT_VALUES / max(Z.shape[1], 1)):
+        own = to_dense(Z[span])
+        for column in coef.T:
+            raise_if_cancelled()
             if sparse.issparse(Z):
                 toward = (slopes[span] * column) @ Z
             else:
                 toward = slopes[span] @ (column[:, None] * Z)
-            gradients = toward - (slopes[span] @ column)[:, None] * to_dense(Z[span])
-            outer += (
-                gradients.T @ gradients if full else np.einsum("ij,ij->j", gradients, gradients)
-            )
-    if not outer.any():
-        return np.ones(X.shape[1]) if before is None else before
-    if not full:
-        return np.sqrt(outer / outer.max())
-    values, vectors = np.linalg.eigh(outer)
-    return (vectors * np.sqrt(values.clip(0) / values[-1])) @ vectors.T
+            yield toward - (slopes[span] @ column)[:, None] * own
 
 
-def _standardised(targets: np.ndarray) -> np.ndarray:
-    return targets - targets.mean(0)
+def _relative_roots(squares: np.ndarray) -> np.ndarray:
+    """Where the model is flat, all directions are alike."""
+    return np.sqrt(squares.clip(0) / squares.max()) if squares.max() > 0 else np.ones(len(squares))

@@ -29,20 +29,19 @@ class _Stage(NamedTuple):
 
 _STAGES = (
     _Stage(1000, 2000, 1e11, 0, (6, 5, 4, 3, 2, 2, 1, 1)),
-    _Stage(3500, 4000, 1e11, 10, (3, 2, 1)),
-    _Stage(100_000, 10_000, 4e11, 4, ()),
+    _Stage(3500, 4000, 1e11, 8, (2, 2, 1)),
+    _Stage(100_000, 10_000, 1e12, 4, (2, 1)),
 )
 _LEAST_GROWTH = 1.6  # of the training rows, for which another heat is worth running
+_REFINED_WORK = 2e11  # over its folds; a dearer candidate keeps the settings that it came with
 _METRIC_ROUNDS = 3
 _MOST_MIXED_FEATURES = 200  # for a learned matrix
+_HUBER_FINALISTS = 4  # found on cleaned targets, that run again with the Huber loss itself
 _TREND = 0.7  # rank correlation with the row number
 
 
 class Search:
-    """`run` gives the heats that finished any candidate. `seconds` is the time for all of them.
-
-    Without `adapt_views`, candidates differ in their kernels, penalties and scaling only.
-    """
+    """Without `adapt_views`, candidates differ in their kernels, penalties and scaling only."""
 
     def __init__(
         self, study: Study, folds: list[Fold], adapt_views: bool, say: Callable[[str], None]
@@ -51,7 +50,7 @@ class Search:
         self.time_ordered = is_time_ordered(folds)
 
     def run(self, until: float) -> list[Heat]:
-        """Stop by the `time.monotonic` moment `until`, once one candidate has finished."""
+        """The heats that count. It ends by `until`, on `time.monotonic`, if it has any result."""
         most = max(len(fold.train) for fold in self.folds)
         stages = [_STAGES[0]]
         stages += [b for a, b in pairwise(_STAGES) if most > _LEAST_GROWTH * a.train_rows]
@@ -60,11 +59,10 @@ class Search:
             before = heats[-1] if heats else None
             heat = Heat(self.study, self._folds(stage), stage.work, before)
             now = time.monotonic()
-            share = now + (until - now) / (len(stages) - number)
+            heat.until = now + (until - now) / (len(stages) - number + self.study.goal.robust)
             if before is None:
-                self._open(heat, share)
+                self._open(heat)
             else:
-                heat.until = share
                 self._promote(heat, before, stage.entrants)
             for count in stage.refined:
                 self._refine(heat, count, first_heat=before is None)
@@ -72,6 +70,12 @@ class Search:
                 break
             heats.append(heat)
             self._report(heat)
+        if self.study.goal.robust:
+            heats[-1].until = until
+            robust = [
+                e.candidate._replace(learner="huber", penalty=1) for e in finalists(heats[-1])
+            ]
+            heats[-1].race(dict.fromkeys(robust[:_HUBER_FINALISTS]), keep=0.75)
         return heats
 
     def _folds(self, stage: _Stage) -> list[Fold]:
@@ -79,8 +83,8 @@ class Search:
         study, folds = self.study, self.folds
         if not self.time_ordered:
             held = np.cumsum([len(fold.test) for fold in folds])
-            least = 2 if stage is not _STAGES[-1] else 1
-            folds = folds[: max(least, int(np.searchsorted(held, 0.8 * stage.test_rows)) + 1)]
+            count = max(2, int(np.searchsorted(held, 0.8 * stage.test_rows)) + 1)
+            folds = folds[: 1 if stage is _STAGES[-1] else count]
         each = max(stage.test_rows // len(folds), 1)
         limited = []
         for train, test in reversed(folds):  # in time order, the latest rows matter most
@@ -90,13 +94,11 @@ class Search:
             limited.append(Fold(train, test))
         return limited
 
-    def _open(self, heat: Heat, until: float) -> None:
+    def _open(self, heat: Heat) -> None:
         """Pick views with one forgiving kernel, then screen every family on the best of them."""
         families, goal = self.study.families, self.study.goal
         probe = Candidate(0, goal.learners(families[0])[-1], View())
         views = [view for view in self._scalings() if families[0].accepts(view)]
-        heat.race({probe._replace(view=views[0]): None})
-        heat.until = until if heat.leaders() else np.inf
         heat.race(dict.fromkeys(probe._replace(view=view) for view in views), keep=1)
         if self.time_ordered and self.adapt_views:
             trends = self._trends()
@@ -108,7 +110,6 @@ class Search:
             self._learn_metrics(heat, probe)
         self._report(heat)
         heat.race(dict.fromkeys(self._screened(heat)), keep=0.4)
-        heat.until = until
         if not heat.leaders():
             errors = dict.fromkeys(entry.error for entry in heat.entries.values() if entry.error)
             raise ValueError(f"No candidate could be fitted. {' '.join(errors)}")
@@ -179,8 +180,11 @@ class Search:
     def _refine(self, heat: Heat, count: int, first_heat: bool) -> None:
         """Race the neighbours of the best few candidates that differ in kind."""
         rivals: dict[Candidate, Entry | None] = {}
-        views = self._best_views(heat, 3) if first_heat else []
+        views = [e.candidate.view for e in _distinct(heat.leaders(), lambda c: c.view.metric)]
+        views += self._best_views(heat, 3) if first_heat else []
         for entry in _distinct(heat.leaders(), _kind)[:count]:
+            if entry.work > _REFINED_WORK:
+                continue
             candidate, family = entry.candidate, self.study.families[entry.candidate.family]
             moves = list(neighbours(candidate, family, shape=first_heat))
             moves += [candidate._replace(view=view) for view in views if family.accepts(view)]

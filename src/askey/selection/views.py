@@ -86,28 +86,30 @@ def _inverse(sizes: np.ndarray, dropped: tuple[int, ...]) -> np.ndarray:
 
 
 class Views:
-    """The views of some training rows, each learned once, by whichever thread asks first.
+    """The views of X, the table's training `rows`, each learned by whichever thread asks first.
 
-    The rows come in random order, since a metric is learned from the first ones.
+    The rows come in random order, since a metric is learned from the first `metric_rows`.
     """
 
-    def __init__(self, X: Array, targets: np.ndarray, numeric: np.ndarray) -> None:
-        self.X, self.targets, self.numeric = X, targets, numeric
+    def __init__(
+        self, X: Array, rows: np.ndarray, targets: np.ndarray, numeric: np.ndarray
+    ) -> None:
+        self.X, self.rows, self.targets, self.numeric = X, rows, targets, numeric
+        self.metric_rows = _METRIC_ROWS
         self._known: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, Any] = {}
 
-    def feature_map(self, view: View, metric_rows: int = _METRIC_ROWS) -> FeatureMap:
+    def feature_map(self, view: View) -> FeatureMap:
         plain = view._replace(metric="plain", rounds=0)
         scaling = self._once(plain, lambda: learn_scaling(self.X, self.numeric, plain))
         if not view.rounds:
             return scaling
 
         def learn() -> FeatureMap:
-            before = self.feature_map(view._replace(rounds=view.rounds - 1), metric_rows).metric
-            X, targets = scaling.apply(self.X[:metric_rows]), self.targets[:metric_rows]
-            return scaling._replace(
-                metric=learn_metric(X, targets, before, view.metric == "matrix")
-            )
+            before = self.feature_map(view._replace(rounds=view.rounds - 1)).metric
+            X, targets = scaling.apply(self.X[: self.metric_rows]), self.targets[: self.metric_rows]
+            metric = learn_metric(X, targets, before, full=view.metric == "matrix")
+            return scaling._replace(metric=metric)
 
         return self._once(view, learn)
 

@@ -1,0 +1,162 @@
+"""What the Auto estimators share: from raw input, through the search, to a fitted blend."""
+
+import sys
+import time
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import check_scoring
+from sklearn.utils import (
+    Tags,
+    check_consistent_length,
+    check_random_state,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..arrays import spans, to_host
+from ..kernels import Sample
+from ..kernels.base import checked_number
+from .blend import Member, choose_weights, fit_members
+from .columns import Encoding, as_table
+from .engine import Fold
+from .families import families_of
+from .goals import Goal
+from .leaderboard import leaderboard
+from .race import Entry, Heat, Study
+from .splits import ShuffledFolds, folds_of, sampling_ranks
+from .strategy import Search, finalists
+from .views import View, Views
+
+_FOLDS, _MOST_REPEATS, _REPEATED_ROWS = 5, 3, 800  # small tables are split several times
+_PREDICTED_VALUES = 2**22
+_MOST_MEMBERS, _MOST_LARGE_MEMBERS, _LARGE_ROWS = 6, 3, 10_000
+_QUICK_FIT_ROWS = 2000  # up to here the final fit needs little of a budget
+_HURRIED_SECONDS, _HURRIED_METRIC_ROWS = 3, 500  # with less time left, a metric sees fewer rows
+
+
+class AutoModel(BaseEstimator):
+    """A subclass says what its targets are, and what to learn from held-out predictions."""
+
+    kernels: Any
+    cv: Any
+    scoring: Any
+    time_budget: float | None
+    blend: bool
+    learn_weights: bool
+    random_state: Any
+    verbose: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "members_" in vars(self)
+
+    def _goal(self, table: Any, y: Any, scorer: Any) -> Goal:
+        """Validate the targets, and keep what predicting needs of them."""
+        raise NotImplementedError
+
+    def _calibrate(self, heat: Heat, held_out: np.ndarray) -> np.ndarray:
+        """Learn from the blend's held-out predictions, and return them as corrected."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search, then fit the winners to all rows. Rows of one group are held out together."""
+        start, budget = time.monotonic(), np.inf
+        if self.time_budget is not None:
+            budget = checked_number("time_budget", self.time_budget, above=0)
+        self.__dict__.pop("members_", None)
+        study, folds = self._study(X, y, groups)
+        count, end = study.X.shape[0], start + budget
+
+        now = time.monotonic()
+        search_end = now + (end - now) * (0.85 if count <= _QUICK_FIT_ROWS else 0.55)
+        heats = Search(study, folds, self.learn_weights, self._say).run(search_end)
+        most = _MOST_MEMBERS if count <= _LARGE_ROWS else _MOST_LARGE_MEMBERS
+        chosen = choose_weights(heats[-1], finalists(heats[-1]), most if self.blend else 1)
+
+        self._say(f"fitting {len(chosen)} of them to {count:,} rows")
+        views = study.views(study.sample(np.arange(count), count))
+        if end - time.monotonic() < _HURRIED_SECONDS < count / _HURRIED_METRIC_ROWS:
+            views.metric_rows = _HURRIED_METRIC_ROWS
+        self.feature_weights_ = self._feature_weights(views, chosen[0][0].candidate.view)
+        self._keep(heats, fit_members(study, views, chosen, end))
+        return self
+
+    def _keep(self, heats: list[Heat], fitted: list[tuple[Entry, Member]]) -> None:
+        study, rows = heats[-1].study, heats[-1].rows
+        weights = {entry.candidate: member.weight for entry, member in fitted}
+        self.leaderboard_ = leaderboard(heats, weights)
+        best = self.leaderboard_.loc[self.leaderboard_["weight"].idxmax()]
+        self.best_params_ = best[["kernel", "parameters", "model", "scaling", "metric"]].to_dict()
+        self.members_ = [member for _, member in fitted]
+        held_out = np.sum([member.weight * entry.predictions for entry, member in fitted], axis=0)
+        self.selection_score_ = study.goal.score(self._calibrate(heats[-1], held_out), rows)
+
+    def _study(self, X: Any, y: Any, groups: Any) -> tuple[Study, list[Fold]]:
+        families = families_of(self.kernels)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        table = self._table(X, reset=True)
+        scorer = None if self.scoring is None else check_scoring(self, self.scoring)
+        goal = self._goal(table, to_host(y), scorer)
+        check_consistent_length(table, goal.y)
+        if table.shape[0] < 2:
+            raise ValueError("X has 1 sample, and it takes two to hold one out.")
+        self.encoding_ = Encoding.of(table)
+        X = self.encoding_.apply(table)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        ranks = sampling_ranks(X.shape[0], goal.labels, np.random.default_rng([seed, 1]))
+        names = self._column_names()[self.encoding_.owners]
+        study = Study(X, self.encoding_.numeric, names, goal, families, ranks, seed)
+        return study, self._folds(goal, groups, seed)
+
+    def _folds(self, goal: Goal, groups: Any, seed: int) -> list[Fold]:
+        cv, classify = self.cv, goal.labels is not None
+        if cv is None:
+            repeats = min(_MOST_REPEATS, max(1, _REPEATED_ROWS // len(goal.y)))
+            cv = ShuffledFolds(_FOLDS, repeats, classify, seed)
+        elif isinstance(cv, Integral):
+            cv = ShuffledFolds(int(cv), 1, classify, seed)
+        return folds_of(cv, goal.table, goal.y, groups, classify)
+
+    def _table(self, X: Any, reset: bool) -> Any:
+        table = as_table(X, self)
+        validate_data(
+            self, X if hasattr(X, "columns") else table, reset=reset, skip_check_array=True
+        )
+        return table
+
+    def _column_names(self) -> np.ndarray:
+        return getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+
+    def _feature_weights(self, views: Views, view: View) -> pd.Series:
+        """How much the target changes with each column, over that column's spread; at most 1."""
+        if view.metric != "weights":
+            view = view._replace(metric="weights", rounds=int(self.learn_weights))
+        X = views.feature_map(view).apply(views.X[: views.metric_rows])
+        squares = np.bincount(self.encoding_.owners, Sample.of(X).variances)
+        weights = np.sqrt(squares / (squares.max() or 1))
+        return pd.Series(weights, index=self._column_names(), name="weight")
+
+    def _say(self, message: str) -> None:
+        if callable(self.verbose):
+            self.verbose(message)
+        elif self.verbose:
+            print(f"[{type(self).__name__}] {message}", file=sys.stderr, flush=True)
+
+    def _by_chunks(self, X: Any, compute: Any) -> np.ndarray:
+        """`compute` on the encoded rows, a bounded number of them at a time."""
+        check_is_fitted(self)
+        table = self._table(X, reset=False)
+        width = 100 if self.encoding_.stays_sparse else max(len(self.encoding_.owners), 32)
+        rows = getattr(table, "iloc", table)
+        chunks = spans(table.shape[0], _PREDICTED_VALUES / width)
+        return np.concatenate([compute(self.encoding_.apply(rows[span])) for span in chunks])
