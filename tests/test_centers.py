@@ -234,6 +234,12 @@ def test_centres_follow_a_stream_into_new_regions_in_bounded_memory(kernel):
     assert len(pickle.dumps(model)) < 1.05 * size
 
 
+def test_a_fading_stream_of_few_distinct_rows_has_a_centre_for_each():
+    hours = (np.arange(6000) % 24.0)[:, None]
+    model = CoefficientRegressor(centers=30, half_life=1000).partial_fit(hours, hours[:, 0])
+    assert len(model.centers_) == 24
+
+
 def test_a_steady_stream_keeps_its_centres_and_so_all_its_rows():
     model = CoefficientRegressor(centers=50).partial_fit(*sample(6000))
     centers = model.centers_.copy()

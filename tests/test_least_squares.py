@@ -248,6 +248,7 @@ def test_rows_that_are_strings(centers):
         ({"lam": "loo"}, "lam must be"),
         ({"lam": "schedule", "theta": 0.5}, "theta"),
         ({"loss": "absolute"}, "loss must be"),
+        ({"fit_intercept": "no"}, "fit_intercept"),
         ({"centers": 0}, "centers must be"),
         ({"centers": 0.5}, "centers must be"),
         ({"centers": np.ones((4, 2))}, "centers has shape"),

@@ -146,6 +146,11 @@ class LeastSquaresModel(KernelModel):
         require_room(X, Z.shape[0], exact=False)
         return placed_like(Z[placed_like(np.arange(Z.shape[0]), Z)], X)
 
+    def _has_intercept(self) -> bool:
+        if self.fit_intercept not in (True, False):
+            raise ValueError(f"fit_intercept must be True or False, got {self.fit_intercept!r}.")
+        return bool(self.fit_intercept)
+
     def _new_seed(self) -> int:
         if isinstance(self.random_state, Integral) and 0 <= int(self.random_state) < 2**32:
             return int(self.random_state)
@@ -207,12 +212,13 @@ class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel)
         return y.reshape(len(y), -1)
 
     def _store(self, trained: Trained) -> None:
-        rows, held_out = trained.calibration()
+        X, weights, predictions, residuals = trained.calibration()
         Z = trained.basis.Z
-        count = int(np.clip(len(held_out) // _ROWS_PER_LANDMARK, 1, _MOST_LANDMARKS))
+        # The noise level is learned from kernel values against a few centres, for any kind of row.
+        count = int(np.clip(len(weights) // _ROWS_PER_LANDMARK, 1, _MOST_LANDMARKS))
         picks = np.unique(np.linspace(0, Z.shape[0] - 1, count).astype(int))
         landmarks = Basis(trained.basis.kernel, Z[placed_like(picks, Z)])
-        features = to_host(landmarks.block(rows.X))
-        intervals = fit_intervals(features, held_out, rows.y - held_out, rows.scaled_weights)
+        features = to_host(landmarks.block(X))
+        intervals = fit_intervals(features, predictions, residuals, weights)
         super()._store(trained)
         self._landmarks, self._intervals = landmarks, intervals

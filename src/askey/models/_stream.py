@@ -16,14 +16,7 @@ from ..kernels import Kernel
 from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, Distances, spread_centers
 from ..solvers.moments import FoldedRows, Moments, pool_folds
-from ..solvers.sampling import (
-    RowSample,
-    distinct_rows,
-    fold_keys,
-    lowest_distinct,
-    merge_samples,
-    row_hashes,
-)
+from ..solvers.sampling import RowSample, distinct_rows, fold_keys, merge_samples, row_hashes
 
 _FORGOTTEN = 1e-14  # a row whose weight has faded this far is dropped
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTER, _SAMPLE_VALUES = 5000, 10, 2**22
@@ -125,9 +118,11 @@ class StreamUpdate(NamedTuple):
 
     def _basis(self, kernel: Kernel, X: Array, weights: np.ndarray, former: Array = None) -> Basis:
         """Half the centres follow the weights. The rest keep every region covered, however rare."""
+        hashes = row_hashes(X, self.seed)
+        first, owners = distinct_rows(hashes)
         with np.errstate(over="ignore"):
-            keys = row_hashes(X, self.seed) / weights
-        X = take_rows(X, lowest_distinct(keys, CANDIDATES_PER_CENTER * self.centers))
+            order = np.argsort(hashes[first] / np.bincount(owners, weights))
+        X = take_rows(X, first[order[: CANDIDATES_PER_CENTER * self.centers]])
         X = X if former is None else stack_rows([X, former])
         candidates = distinct_rows(row_hashes(X, self.seed))[0]
         return Basis(kernel, spread_centers(kernel, X, candidates, self.centers, 1 / 2))

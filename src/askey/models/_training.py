@@ -36,10 +36,12 @@ class Objective(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """Some training rows, each with its prediction by a fit that had not seen it."""
+    """Some training rows, each with its prediction and residual by a fit that had not seen it."""
 
-    rows: RowSample
-    held_out: np.ndarray
+    X: Array
+    weights: np.ndarray
+    predictions: np.ndarray
+    residuals: np.ndarray
 
 
 class Trained(NamedTuple):
@@ -155,7 +157,7 @@ def _warn_if_raised(fit: Fit, asked: np.ndarray | None) -> None:
 def _sampled(rows: RowSample, held_out: np.ndarray) -> Calibration:
     both = rows._replace(y=np.hstack([rows.y, held_out])).at_most(_CALIBRATION_ROWS)
     y, held_out = np.hsplit(both.y, 2)
-    return Calibration(both._replace(y=y), held_out)
+    return Calibration(both.X, both.scaled_weights, held_out, y - held_out)
 
 
 def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> Calibration:
@@ -170,4 +172,4 @@ def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> 
     inside, outside = (sample.scaled_weights @ abs(sample.y - f) for f in (fitted, held_out))
     ratio = np.divide(inside, outside, out=np.ones_like(inside), where=outside > 0)
     shrink = np.clip(ratio ** (1 / (2 * FOLDS - 1)), _MOST_SHRINKING, 1)
-    return Calibration(sample._replace(y=held_out + shrink * (sample.y - held_out)), held_out)
+    return Calibration(sample.X, sample.scaled_weights, held_out, shrink * (sample.y - held_out))

@@ -45,7 +45,7 @@ class _CoefficientModel(LeastSquaresModel):
         if self.half_life is not None:
             checked_number("half_life", self.half_life, above=0)
         self._seed = seed
-        return Objective(self._penalties, bool(self.fit_intercept), seed)
+        return Objective(self._penalties, self._has_intercept(), seed)
 
     def _penalties(self, weight: float, size: float) -> np.ndarray | None:
         if self.lam == "auto":

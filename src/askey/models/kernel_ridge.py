@@ -48,7 +48,7 @@ class KernelRidgeCV(LeastSquaresRegressor):
         if not (isinstance(self.alphas, str) and self.alphas == "auto"):
             given = np.ravel(self.alphas).tolist() or [None]
             alphas = np.unique([checked_number("Each of alphas", a, above=0) for a in given])
-        return Objective(lambda *_: alphas, bool(self.fit_intercept), seed, ridge=True)
+        return Objective(lambda *_: alphas, self._has_intercept(), seed, ridge=True)
 
     def _store(self, trained: Trained) -> None:
         super()._store(trained)
