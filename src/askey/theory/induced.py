@@ -10,6 +10,7 @@ from ..arrays import spans
 from ..datasets import DriftingProcess, checked_count
 from ..kernels import Precomputed, resolve_kernel
 from ..kernels.base import as_rows, checked_number
+from ..parallel import single_threaded_blas
 from .quadrature import Rule, gauss_rule, nodes_per_axis
 
 _BLOCK_ENTRIES = 2**20
@@ -85,7 +86,8 @@ class InducedKernel:
 
     def _decompose(self, law: Rule) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         weighted = np.sqrt(law.weights)[:, None] * self.features(law.nodes)
-        return linalg.svd(weighted, full_matrices=False)
+        with single_threaded_blas():  # on so small a matrix, threads mostly wait for each other
+            return linalg.svd(weighted, full_matrices=False)
 
 
 class RegularizationPath(NamedTuple):
