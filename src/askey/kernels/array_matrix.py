@@ -1,5 +1,6 @@
 """Kernel tiles by array operations: for sparse rows, tensors, callables and unusual functions."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,12 @@ from ..arrays import (
     take_rows,
     to_dense,
 )
+from ..native.jit import writable
+from ..native.stored import gather_block
 from .formula import Formula, Pairwise, leaves
 from .matrix import KernelMatrix, NonFiniteKernelError
 
-_TILE_ENTRIES = 2**17  # a few temporaries of this size stay in the processor's cache
+_TILE_ENTRIES = 2**18  # a few temporaries of this size stay in the processor's cache
 _DEVICE_TILE_ENTRIES = 2**25  # a GPU needs large tiles to be kept busy
 _LOWEST_EXPONENT = -700.0  # NumPy's exp is ten times slower where it underflows
 _CANCELLATION = 1e-3  # |x|^2 + |z|^2 - 2<x, z> has lost three digits below this share
@@ -49,16 +52,20 @@ class ArrayMatrix(KernelMatrix):
         return ArrayMatrix(self.formula, left, right, self.dtype)
 
     def _tasks(self, count: int, entries_each: int) -> list[slice]:
-        # PyTorch brings its own threads.
-        return [slice(0, count)] if is_tensor(self.home) else super()._tasks(count, entries_each)
+        # PyTorch brings its own threads, and within one tile a second call costs more than it saves.
+        if is_tensor(self.home) or count * entries_each <= self._tile_entries // 2:
+            return [slice(0, count)]
+        return super()._tasks(count, entries_each)
 
     def _tiles(self, rows: np.ndarray, columns: np.ndarray) -> Any:
         """Yield (row span, column span, tile), with tiles as square as the block allows."""
         side = self._tile_entries**0.5
         width = min(len(columns), max(side, self._tile_entries / max(len(rows), 1)))
+        width = _even_share(len(columns), width)
+        height = _even_share(len(rows), self._tile_entries / width)
         for across in spans(len(columns), width):
             right = [take_rows(part, columns[across]) for part in self.right]
-            for down in spans(len(rows), self._tile_entries / width):
+            for down in spans(len(rows), height):
                 yield down, across, self._tile(rows[down], right)
 
     def _tile(self, rows: np.ndarray, right: list[Array]) -> Array:
@@ -94,6 +101,11 @@ class ArrayMatrix(KernelMatrix):
                 out[down] += placed_like(tile, out, dtype) @ placed_like(coef[across], out, dtype)
 
 
+def _even_share(count: int, most: float) -> int:
+    """The size of the fewest equal parts that are no larger than `most`."""
+    return ceil(count / ceil(count / int(most))) if count else 1
+
+
 def _checked_shape(tile: Array, *shape: int) -> Array:
     if tuple(tile.shape) != shape:
         raise ValueError(
@@ -105,7 +117,7 @@ def _checked_shape(tile: Array, *shape: int) -> Array:
 
 def _evaluate_leaf(leaf: Pairwise, left: Array, rows: np.ndarray, B: Array) -> Array:
     if leaf.metric == "lookup":
-        return left[placed_like(rows[:, None], left), B]
+        return _lookup(left, rows, B)
     A = take_rows(left, rows)
     if isinstance(leaf.metric, str):
         return _METRICS[leaf.metric](A, B)
@@ -117,6 +129,16 @@ def _evaluate_leaf(leaf: Pairwise, left: Array, rows: np.ndarray, B: Array) -> A
             raise ValueError("The kernel returned complex numbers; it must be real.")
         tile = np.asarray(tile, dtype=np.float64)
     return placed_like(_checked_shape(tile, A.shape[0], B.shape[0]), A)
+
+
+def _lookup(matrix: Array, rows: np.ndarray, columns: Array) -> Array:
+    if is_tensor(matrix) or not matrix.flags.c_contiguous:
+        return matrix[placed_like(rows[:, None], matrix), columns]
+    if not 0 <= columns.min() <= columns.max() < matrix.shape[1]:
+        raise ValueError(f"The precomputed matrix has too few columns: {matrix.shape[1]}.")
+    tile = np.empty((len(rows), len(columns)), matrix.dtype)
+    gather_block(matrix, rows, writable(columns, np.int64), rows[:0], tile)
+    return tile
 
 
 def _inner(A: Array, B: Array) -> Array:

@@ -42,6 +42,7 @@ class Limits(NamedTuple):
     entry_cost: float
     eps: float  # of the kernel's entries
     shrinking: bool
+    smallest_block: int
 
 
 class Scratch(NamedTuple):
@@ -168,7 +169,7 @@ def descend(
     while True:
         rows = active.rows[:count]
         # Room for the free variables, and for enough new ones to repay a pass over the rows.
-        size = max(4 * np.sqrt(count), 2.0 * free, float(PADDING))
+        size = max(4 * np.sqrt(count), 2.0 * free, float(limits.smallest_block))
         size = min(int(size / PADDING + 1) * PADDING, _LARGEST_BLOCK)
         gap, n_picks = survey(active, count, min(max(size - free, size // 4), size // 2), picks)
         if passes % 8 == 7:

@@ -7,6 +7,8 @@ import numpy as np
 from .jit import compiled, whole
 from .lanes import element
 
+_SIDE = 8  # a strip this wide reads a cache line a row, and few enough rows to stay cached
+
 
 @compiled
 def gather_block(stored: Any, rows: Any, columns: Any, places: Any, out: Any) -> None:
@@ -38,3 +40,16 @@ def gather_product(stored: Any, rows: Any, columns: Any, coef: Any, out: Any) ->
             sums[i] += (c0 * element(stored, s0 + at) + c1 * element(stored, s1 + at)) + (
                 c2 * element(stored, s2 + at) + c3 * element(stored, s3 + at)
             )
+
+
+@compiled
+def compare_with_transpose(K: Any, start: int, stop: int) -> tuple[float, float]:
+    """The largest |K - K'| and |K| in rows start:stop of the lower triangle."""
+    difference = largest = 0.0
+    for corner in range(0, stop, _SIDE):
+        for i in range(max(start, corner), stop):
+            for j in range(corner, min(corner + _SIDE, i + 1)):
+                value = element(K, i * len(K) + j)
+                difference = max(difference, abs(value - element(K, j * len(K) + i)))
+                largest = max(largest, abs(value))
+    return difference, largest

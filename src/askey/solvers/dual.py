@@ -35,6 +35,7 @@ _ACCEPTED = 1.5  # times tol, for the gap in float64; the promise is 2
 _UNINTERRUPTED_NANOSECONDS = 0.3e9  # of work in one compiled call, which Ctrl-C cannot stop
 _NANOSECONDS_A_THREAD = 1.5e6  # the whole matrix must cost this much for each thread used
 _FLOAT64_ATTEMPTS = 3
+_INTERPRETED_BLOCK = 700  # each call of a Python kernel has a price, so passes should be few
 
 
 class Problem(NamedTuple):
@@ -210,6 +211,7 @@ class _Run:
             float(matrix.entry_cost),
             _EPS[matrix.dtype.itemsize],
             bool(self.settings.shrinking),
+            PADDING if matrix.operands else _INTERPRETED_BLOCK,
         )
 
     def _record(self, status: int, gap: float, iterations: int, nanoseconds: float) -> int:

@@ -9,6 +9,8 @@ from ..kernels import Kernel, Precomputed
 from ..kernels.matrix import KernelMatrix
 from ..kernels.stored import StoredMatrix
 from ..kernels.tiles import Basis
+from ..native.stored import compare_with_transpose
+from ..parallel import thread_map
 
 DEAR_NANOSECONDS = 2.5  # an entry that costs more is worth keeping in memory
 FLOAT64_ROWS = 320  # so few gain less from float32 than its check costs
@@ -59,12 +61,10 @@ class Gram(NamedTuple):
 
 def asymmetry(K: np.ndarray) -> float:
     """The largest |K - K'|, as a share of the largest entry."""
-    difference = largest = 0.0
-    for rows in spans(len(K), 256):
-        for columns in spans(rows.stop, 256):
-            tile = K[rows, columns]
-            difference = max(difference, np.abs(tile - K[columns, rows].T).max())
-            largest = max(largest, np.abs(tile).max())
+    K = np.ascontiguousarray(K.T if K.flags.f_contiguous else K)
+    strips = list(spans(len(K), 512))[::-1]
+    found = thread_map(lambda at: compare_with_transpose(K, at.start, at.stop), strips)
+    difference, largest = map(max, zip(*found, strict=True))
     return float(difference / max(largest, difference)) if difference else 0.0
 
 
