@@ -52,7 +52,7 @@ class ArrayMatrix(KernelMatrix):
         return ArrayMatrix(self.formula, left, right, self.dtype)
 
     def _tasks(self, count: int, entries_each: int) -> list[slice]:
-        # PyTorch brings its own threads, and within one tile a second call costs more than it saves.
+        # PyTorch brings its own threads, and splitting a small block costs more than it saves.
         if is_tensor(self.home) or count * entries_each <= self._tile_entries // 2:
             return [slice(0, count)]
         return super()._tasks(count, entries_each)
