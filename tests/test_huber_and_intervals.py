@@ -49,6 +49,15 @@ def test_huber_ignores_gross_outliers_and_costs_little_without_them(centers, siz
     assert error("huber", clean) < 1.1 * error("squared", clean)
 
 
+@pytest.mark.parametrize("centers", ["auto", 150])
+@pytest.mark.parametrize("lam", ["auto", 1e-14])
+def test_a_rough_kernel_does_not_bend_to_outliers(centers, lam):
+    X, truth, rng = sample(200)
+    y = truth + 0.05 * rng.normal(size=200) + 500 * (np.arange(200) % 15 == 0)
+    model = CoefficientRegressor("exponential", lam, loss="huber", centers=centers).fit(X, y)
+    assert rmse(truth, model.predict(X)) < 0.25
+
+
 def test_huber_follows_a_rare_large_signal():
     X, _, rng = sample(500)
     bump = 10 * np.exp(-4 * (X**2).sum(1))

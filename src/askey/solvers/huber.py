@@ -15,6 +15,7 @@ _SIGMAS = 2.0  # delta in standard deviations: 99% efficient under Gaussian nois
 _MAD_PER_SIGMA = 0.6745
 _MOST_CLIPPED = 0.15  # where the noise level varies, the median alone would clip the noisy part
 _START, _SHRINK = 300, 3  # delta starts this much wider and falls, so that the fit can follow y
+_REACH = 3  # in deltas: how far a target may lie from its out-of-sample prediction
 _MOST_ROUNDS = 20
 _TOLERANCE = 1e-4  # of the last step, relative to delta
 _MOST_STEPS = 300
@@ -52,14 +53,22 @@ def fit_huber(problem: LeastSquares, y: np.ndarray, penalties: np.ndarray | None
     penalty = np.inf
     for _ in range(_MOST_ROUNDS):
         targets = held_out + np.clip(y - held_out, -delta, delta)
-        fit, held_out = problem.select(targets, penalties)
+        # A fit that was told to overfit could not tell outliers from the rest.
+        fit, held_out = problem.select(targets, None)
+        if penalties is not None and penalties.min() > fit.penalty:
+            fit, held_out = problem.select(targets, penalties)
         narrower = np.maximum(_delta(y - held_out, problem.weights), delta / _SHRINK)
         narrower = np.maximum(narrower, 1e-3 * spread)  # without noise it would shrink for ever
         settled = np.allclose(narrower, delta, 0.05, 0) and 0.3 < fit.penalty / penalty < 3.3
         delta, penalty = narrower, fit.penalty
         if settled:
             break
-    coef, intercept, converged = _minimise(problem, y, targets, delta, penalty)
+    # A rough kernel at a small penalty would bend to any outlier, at little cost. Drawing far
+    # targets in bounds that, and leaves the minimiser as it is wherever the fit does not bend.
+    y = held_out + np.clip(y - held_out, -_REACH * delta, _REACH * delta)
+    if penalties is not None:
+        fit, held_out = problem.select(targets, penalties)
+    coef, intercept, converged = _minimise(problem, y, targets, delta, fit.penalty)
     return HuberFit(fit._replace(coef=coef, intercept=intercept), held_out, delta, converged)
 
 
