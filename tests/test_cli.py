@@ -220,6 +220,8 @@ def test_odd_rows_are_predicted_and_reported():
     assert "'peat' on line 2" in result.stderr
     assert result_of("score crop.askey odd.csv")["n_rows"] == 2
     assert run("predict crop.askey new.csv").stderr == ""
+    Path("odd.csv").write_text("depth,soil,noise\n1,clay,0\n,,\n1,sand,0\n")
+    assert "no prediction, such as 3" in run("predict crop.askey odd.csv").stderr
 
 
 def test_libsvm_rows_may_lack_the_last_features_and_qid_groups_them():

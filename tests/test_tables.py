@@ -1,8 +1,10 @@
 """One table written in many ways must read as the same numbers, or be refused with the cause."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import subprocess
 import sys
 import zipfile
@@ -83,6 +85,8 @@ ARFF = """% a comment
 SAME_TABLE = {
     "clean.csv": text(),
     "packed.CSV.gz": gzip.compress(text().encode()),
+    "packed.csv.bz2": bz2.compress(text().encode()),
+    "packed.csv.xz": lzma.compress(text().encode()),
     "tabs.tsv": text(delimiter="\t"),
     "pipes": text(delimiter="|"),
     "aligned.txt": "".join("{:>8} {:>7}\t{:6} {}\n".format(*row) for row in [HEADER, *ROWS]),
@@ -165,6 +169,12 @@ def test_skipped_rows_are_reported_and_the_others_keep_their_lines(read):
     data = read("Trial 7\n\n" + text() + "Total,45615,,\n")
     assert data.lines.tolist() == list(range(4, 16))
     assert data.notes == ["Skipped as not data: line 1 'Trial 7', line 16 'Total 45615'."]
+
+
+def test_a_title_as_wide_as_the_table_yields_to_the_header_or_names_the_option(read):
+    assert list(read("Trial 7, spring, plot B, final\n" + text()).features) == HEADER[:3]
+    numbers = "Trial 7, spring\n" + text([row[:2] for row in [HEADER, *ROWS]])
+    assert "give --skip-rows 1" in read(numbers).notes[1]
 
 
 def test_wavelengths_are_a_header_and_words_alone_need_not_be(read):

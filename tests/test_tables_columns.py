@@ -195,6 +195,31 @@ def test_a_first_row_of_grades_is_neither_names_nor_units(train, match, header):
     assert len(match(trained, "more,more\n2,4\n4,2\n").features) == 3
 
 
+@pytest.mark.parametrize("row", ["45116,1.5", "2024-01-31,1.5 lb"])
+def test_values_in_a_new_form_are_refused_rather_than_lost(train, match, row):
+    trained = train({"day": ["2024-01-30", "2024-01-31"] * 20})
+    with pytest.raises(TableError, match=r"in training, and now has 3 cells .* line 2"):
+        match(trained, "day,size\n" + f"{row}\n" * 3)
+
+
+def test_words_that_training_had_among_its_numbers_stay_missing(train, match):
+    trained = train({"dose": ["about 3"] * 10 + list(SIZE[10:])})
+    assert match(trained, "dose,size\nabout 3,1\n").features["dose"].isna().all()
+
+
+def test_forward_folds_share_neither_a_time_nor_a_group(train):
+    plots = RANDOM.permutation(N) // 4
+    data = train({"plot": plots, "t": plots // 2 + RANDOM.integers(2, size=N)}, group="1", time="2")
+    folds = data.forward_folds()
+    assert len(folds) > 1
+    for earlier, later in (map(data.take, fold) for fold in folds):
+        assert earlier.times.max() < later.times.min()
+        assert not set(earlier.groups) & set(later.groups)
+    np.testing.assert_array_equal(data.features["size"], SIZE[data.lines - 2])
+    with pytest.raises(TableError, match="every row needs a value there, and line 3 has none"):
+        train({"t": [1, "?", *range(38)]}, time="t")
+
+
 def test_no_new_row_is_lost(train, match):
     trained = train({"site": ["hill", "dale"] * 20, "depth": SIZE})
     rows = "moor,,\nhill,1,2\n?,?,?\ndale,3,4\nfen,,\n"

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..selection.compare import compare
 from ..selection.comparison import Comparison
 from . import learning
@@ -61,7 +63,8 @@ def _lines(found: Comparison, result: dict[str, Any]) -> Iterator[str]:
     yield f"{title}  against {found.reference}"
     better = []
     for row in found.summary.itertuples():
-        line = f"{row.Index:{width}}  {row.score:8.4f}  {row.low:7.4f} to {min(row.high, 1):.4f} "
+        low, high = np.clip([row.low, row.high], -np.inf if found.metric == "r2" else 0, 1)
+        line = f"{row.Index:{width}}  {row.score:8.4f}  {low:7.4f} to {high:.4f} "
         if row.Index != found.reference:
             line += (
                 f"  {row.difference:+.4f} ({row.difference_low:+.4f} to {row.difference_high:+.4f})"

@@ -72,7 +72,7 @@ def run_fit(
     model = TableModel(estimator, data.schema, profile_of(data.features), summary)
 
     print_result(summary, summary_lines(summary), as_json)
-    if summary["low"] <= summary["baseline"]:
+    if not summary["low"] > summary["baseline"]:
         say("Warning: the model is not clearly better than the baseline.")
     if output is not None:
         save(model, output)

@@ -46,6 +46,10 @@ def run_predict(
     if interval and not hasattr(model.estimator, "predict_interval"):
         raise ValueError("--interval needs a regression model that has predict_interval")
     data = _read(model, file, reading, targets=None)
+    if len(gaps := np.flatnonzero(np.diff(data.lines) > 1)):
+        say(
+            f"Lines that start no row of data get no prediction, such as {data.lines[gaps[0]] + 1}."
+        )
 
     header, labels = _header(model, proba, interval), list(model.schema.targets[0].levels)
     if risky := [text for text in header + labels if _FORMULA.match(text)]:
