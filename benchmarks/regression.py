@@ -26,14 +26,15 @@ def warm_up():
 def exact(folder):
     """4,000 rows with automatic lam, against the same kernel's matrix under RidgeCV."""
     rows = []
-    for name in "kin8nm", "california-housing", "bike-sharing-hourly":
-        X, X_test, y, y_test = split(*load(folder, name), train_size=4000)
+    others = [("california-housing", 0), ("bike-sharing-hourly", 0)]
+    for name, seed in [*(("kin8nm", seed) for seed in range(3)), *others]:
+        X, X_test, y, y_test = split(*load(folder, name), train_size=4000, seed=seed)
         ours, model = timed(partial(CoefficientRegressor().fit, X, y), budget=3)
         gamma, peer = model.kernel_.gamma_, RidgeCV(np.logspace(-8, 2, 11))
         theirs, _ = timed(partial(fit_on_matrix, peer, X, y, gamma))
         peer_error = rmse(y_test, peer.predict(rbf_kernel(X_test, X, gamma=gamma)))
         error = rmse(y_test, model.predict(X_test))
-        rows.append(comparison(name, ours, theirs, error, peer_error))
+        rows.append(comparison(f"{name}, split {seed}", ours, theirs, error, peer_error))
     print_table("Exact fit on 4,000 rows, against kernel matrix + RidgeCV", rows)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _FINE_STEPS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])  # decades around the coarse winner
-_NEGLIGIBLE_GAIN = 2e-3  # in log squared error, or 0.1% of the RMSE
+_NEGLIGIBLE_GAIN = 4e-4  # in log squared error, most of which is noise that no penalty removes
 _LONGEST_STEP = 1.5  # decades
 _HAIR = 1e-3
 _LEAST_CURVATURE = 0.01  # of log score, per squared decade
