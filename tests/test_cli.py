@@ -207,7 +207,7 @@ def test_predictions_go_by_column_name_and_agree_with_score_and_python():
 
 def test_long_files_keep_their_order(monkeypatch):
     pd.concat([table(seed=1)] * 40).to_csv("long.csv", index=False)
-    monkeypatch.setattr("askey.cli.predicting._CHUNK_ROWS", 1000)
+    monkeypatch.setattr("askey.cli.predicting._CHUNK_ROWS", (1000, 1000))
     once = printed("predict crop.askey new.csv")["crop"]
     np.testing.assert_allclose(printed("predict crop.askey long.csv")["crop"], np.tile(once, 40))
 

@@ -16,18 +16,16 @@ _ROWS_PER_LEVEL = 4  # with fewer, categories explain anything
 
 def hints(data: Dataset) -> list[str]:
     """Judged on evenly spaced rows, in bounded time."""
-    features = data.features
-    if not isinstance(features, pd.DataFrame):
-        if features.shape[1] > _MOST_COLUMNS:
-            return []
-        first = data.schema.sparse_range[0]
-        names = [f"feature {index}" for index in range(first, first + features.shape[1])]
-    elif features.shape[1] > _MOST_COLUMNS:
-        features = features.iloc[:, np.r_[: _MOST_COLUMNS // 2, -_MOST_COLUMNS // 2 : 0]]
-    step = len(data.lines) // min(_SAMPLE_ROWS, _SAMPLE_CELLS // features.shape[1]) + 1
+    features, width = data.features, data.features.shape[1]
+    if width > _MOST_COLUMNS and data.schema.sparse_range:
+        return []
+    step = len(data.lines) // min(_SAMPLE_ROWS, _SAMPLE_CELLS // min(width, _MOST_COLUMNS)) + 1
     features = features[::step]
-    if not isinstance(features, pd.DataFrame):
+    if data.schema.sparse_range:
+        names = [f"feature {index}" for index in range(*data.schema.sparse_range)]
         features = pd.DataFrame(features.toarray(), columns=names)
+    elif width > _MOST_COLUMNS:
+        features = features.iloc[:, np.r_[: _MOST_COLUMNS // 2, -_MOST_COLUMNS // 2 : 0]]
     columns = {name: _values(cells) for name, cells in features.items()}
 
     found = []

@@ -22,7 +22,7 @@ from .messages import print_result, printable, progress, say, say_notes
 from .options import Reading, given
 from .scores import measure, score_lines
 
-_CHUNK_ROWS, _CHUNK_VALUES = 20_000, 2**20
+_CHUNK_ROWS, _CHUNK_VALUES = (1000, 20_000), 2**20
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip")
 _FORMULA = re.compile(r"(?s)(?![+-]+$|[+-]\d*[.,]?\d+([eE][+-]?\d+)?$)\s*[=+\-@].+")
 
@@ -98,9 +98,9 @@ def _read(model: TableModel, file: Path, reading: Reading, targets: list[str] | 
 
 def _chunks(model: TableModel, data: Dataset, show_progress: bool) -> Iterator[Any]:
     """The estimator's input, a bounded number of rows at a time."""
-    n_rows, width = len(data.lines), len(data.schema.features) or 1
-    with progress(n_rows, show_progress and n_rows > _CHUNK_ROWS) as show:
-        for span in spans(n_rows, max(1000, min(_CHUNK_ROWS, _CHUNK_VALUES / width))):
+    n_rows, width = len(data.lines), len(model.schema.features) or 1
+    with progress(n_rows, show_progress and n_rows > max(_CHUNK_ROWS)) as show:
+        for span in spans(n_rows, np.clip(_CHUNK_VALUES / width, *_CHUNK_ROWS)):
             show(span.start, f"Predicting {n_rows:,} rows")
             yield model.inputs(data.take(span).features)
 

@@ -23,10 +23,10 @@ from ..solvers.moments import FOLDS
 
 
 def svm(model: Any) -> None:
-    size, n_classes = len(model.support_), len(getattr(model, "classes_", "+-"))
+    size, n_classes = len(model.support_), len(model.classes_) if is_classifier(model) else 2
     _expect("dual_coef", model.dual_coef_, n_classes - 1, size)
     _expect("intercept", model.intercept_, comb(n_classes, 2))
-    _expect("n_support", model.n_support_, n_classes if hasattr(model, "classes_") else 1)
+    _expect("n_support", model.n_support_, n_classes if is_classifier(model) else 1)
     if model.n_support_.sum() != size or model.n_support_.min() < 0:
         raise ValueError("n_support does not count the support vectors")
     centers = model.support_ if isinstance(model.kernel_, Precomputed) else model.support_vectors_
@@ -86,9 +86,8 @@ def table_model(model: Any) -> None:
     schema, estimator = model.schema, model.estimator
     start, stop = schema.sparse_range or (0, len(schema.features))
     labels = {label for column in schema.targets for label in column.levels}
-    if stop - start != estimator.n_features_in_ or labels != set(
-        getattr(estimator, "classes_", ())
-    ):
+    classes = set(getattr(estimator, "classes_", ()))
+    if stop - start != estimator.n_features_in_ or labels != classes:
         raise ValueError("the table's columns do not match the estimator")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import get_tags
 
 from .dataset import Dataset
 from .formats.frame import table_of
@@ -97,8 +98,7 @@ class TableModel:
         if self.schema.from_file:
             return features
         if sparse.issparse(features):
-            dense = len(getattr(self.estimator, "steps", ())) > 1  # a scaler may subtract means
-            return features.toarray() if dense else features
+            return features if get_tags(self.estimator).input_tags.sparse else features.toarray()
         features = features.copy()
         for position, values in _categories(self.estimator).items():
             cells = features.iloc[:, position]
