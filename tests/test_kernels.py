@@ -76,7 +76,10 @@ def test_conformance(unfitted):
     for coef in (Z[:, 0], Z, sparse.csr_array(Z * (Z > 0))):
         assert_allclose(Basis(kernel, Z).product(X, coef), cross @ coef, atol=50 * close["atol"])
     counts = np.arange(75) % 3
-    weighted, repeated = clone(unfitted).fit(X, counts), clone(unfitted).fit(X.repeat(counts, 0))
+    weighted, repeated = (
+        clone(unfitted).fit(X, None, counts),
+        clone(unfitted).fit(X.repeat(counts, 0)),
+    )
     assert_allclose(weighted(X, Z), repeated(X, Z), **close)
 
 
@@ -97,6 +100,8 @@ def test_tensors_give_the_same_matrix(unfitted):
         (K.Gaussian(300.0), np.exp(-300 * cdist(X, Z, "sqeuclidean"))),
         (K.Exponential(0.3), np.exp(-0.3 * cdist(X, Z))),
         (K.resolve_kernel("laplacian"), pairwise.laplacian_kernel(X, Z)),
+        (K.resolve_kernel("poly"), pairwise.polynomial_kernel(X, Z)),
+        (K.resolve_kernel("sigmoid"), pairwise.sigmoid_kernel(X, Z)),
         (K.Triangular(2.0), 1 - cdist(X, Z) / 2),
         (K.TL1(5.0), np.maximum(5 - cdist(X, Z, "cityblock"), 0)),
         (K.Linear(), X @ Z.T),
@@ -120,6 +125,7 @@ def test_closed_forms(kernel, expected):
         (lambda r: (1 + r * r / 3) ** -1.5, True),
         (lambda r: r**1.3 - np.log1p(r) + np.abs(2 - r) / (1 + r), True),
         (lambda r: np.minimum(r, 2) * np.log(r + 1e-30), True),
+        (lambda r: (t := -r, np.exp(t, out=t))[0], False),
         (lambda r: np.cos(r) * np.exp(-r), False),
         (lambda r: np.where(r < 2, np.sinc(r), 0), False),
         (lambda r: (r < 2) * special.j0(r), False),
@@ -191,9 +197,10 @@ def test_rescaling_ignores_units_and_constant_columns(rescale):
     assert np.abs(kernel.rescaling_.apply(changed(X))).max() <= 1 + 1e-9
 
 
+@pytest.mark.parametrize("wild", [[1e6], [-30, 30], [27, 30]])
 @pytest.mark.parametrize("rows", [20, 2000])
-def test_robust_rescaling_is_linear_in_the_bulk_ordered_and_bounded(rows):
-    x = np.append(np.linspace(0, 1, rows), 1e6)[:, None]
+def test_robust_rescaling_is_linear_in_the_bulk_ordered_and_bounded(rows, wild):
+    x = np.append(np.linspace(0, 1, rows), wild)[:, None]
     rescaling = K.AskeyWilson().fit(x).rescaling_.apply
     bulk = rescaling(np.linspace(0.05, 0.95, 10)[:, None])[:, 0]
     assert_allclose(np.diff(bulk), np.diff(bulk)[0])
@@ -252,6 +259,18 @@ def test_one_object_may_serve_two_column_sets():
     )
     rows = X[:, :1] * [1, 50]
     assert_allclose(both(rows, rows), 2 * K.Gaussian().fit(X[:, :1])(X[:, :1], X[:, :1]))
+
+
+def test_a_target_is_not_taken_for_weights():
+    assert K.Gaussian().fit(X, X[:, 0] > 0).gamma_ == K.Gaussian().fit(X).gamma_
+
+
+def test_reordered_columns_are_refused():
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    fitted = K.AskeyWilson().fit(frame)
+    for call in (fitted, K.Frozen(fitted), K.Frozen(fitted).fit):
+        with pytest.raises(ValueError, match="fitted on \\['a', 'b'"):
+            call(frame[list("edcba")])
 
 
 def test_frozen_keeps_what_it_learned():

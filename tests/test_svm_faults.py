@@ -193,9 +193,19 @@ def test_an_indefinite_kernel_is_used_as_it_is():
     assert kkt_gap(model, X, y) <= 2e-3
 
 
-def test_at_most_nu_of_the_training_rows_are_outliers():
-    for nu in (0.01, 0.1, 0.5):
-        assert np.mean(askey.OneClassSVM(nu=nu, gamma=1).fit_predict(X) < 0) <= nu
+def test_about_nu_of_the_training_rows_are_outliers():
+    for nu in (0.05, 0.1, 0.5):
+        assert abs(np.mean(askey.OneClassSVM(nu=nu).fit_predict(X) < 0) - nu) < 0.02
+
+
+def test_asymmetry_is_found_beside_large_entries_but_rounding_is_not():
+    def kernel(A, B):
+        return 1e6 + A @ B.T + np.tanh(A[:, :1] - B[:, 1:2].T)
+
+    with pytest.raises(ValueError, match="not symmetric"):
+        askey.SVC(kernel=kernel).fit(X, y)
+    rounded = (X @ X.T * np.random.default_rng(0).normal(1, 2e-7, (800, 800))).astype(np.float32)
+    assert askey.SVC(kernel="precomputed").fit(rounded, y).fit_status_ == 0
 
 
 def test_in_pipelines_searches_and_calibration_on_frames():

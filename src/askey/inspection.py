@@ -10,7 +10,7 @@ from .arrays import to_host
 from .kernels import Precomputed, Sample, resolve_kernel
 from .kernels.base import as_rows
 from .kernels.tiles import Basis
-from .solvers.gram import asymmetry, is_symmetric
+from .solvers.gram import asymmetry, holds_float32, is_symmetric
 
 _ANY_KERNEL = ("CoefficientRegressor", "CoefficientClassifier")
 _SYMMETRIC = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
@@ -61,7 +61,7 @@ def inspect_kernel(kernel: Any, X: Any, max_rows: int = 2000) -> KernelReport:
     symmetric = is_symmetric(K)
     eigenvalues = linalg.eigvalsh(K / 2 + K.T / 2)[::-1]
     sizes = np.abs(eigenvalues)
-    eps = np.finfo(np.float32 if np.array_equal(K, K.astype(np.float32)) else np.float64).eps
+    eps = np.finfo(np.float32 if holds_float32(K) else np.float64).eps
     negative = eigenvalues < -10 * eps * np.sqrt(len(K)) * sizes.max()
     definite = symmetric and not negative.any()
     singular = sizes if symmetric else linalg.svdvals(K)

@@ -46,16 +46,19 @@ class Kernel(BaseEstimator):
     def learn(self, sample: Sample) -> None:
         """Set what depends on the training rows, in attributes whose names end in `_`."""
 
-    def fit(self, X: Any, sample_weight: Any = None) -> Self:
-        """Learn ranges and default widths from training rows."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn ranges and default widths from training rows. `y` is ignored."""
         names = getattr(X, "columns", None)
         return self.fit_sample(Sample.of(as_rows(X, self.needs_numbers), sample_weight, names))
 
     def fit_sample(self, sample: Sample) -> Self:
         """`fit`, for rows that are already validated."""
         self.learn(sample)
+        self.__dict__.pop("feature_names_in_", None)
         if sample.X.ndim == 2:
             self.n_features_in_ = sample.width
+        if sample.names is not None and all(isinstance(name, str) for name in sample.names):
+            self.feature_names_in_ = np.array(sample.names, dtype=object)
         return self
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
@@ -90,14 +93,21 @@ class Kernel(BaseEstimator):
             delattr(self, name)
         return super().set_params(**params)
 
-    def _checked(self, X: Any) -> Array:
-        X = as_rows(X, self.needs_numbers)
-        expected = vars(self).get("n_features_in_")
-        if expected is not None and X.shape[1:] != (expected,):
+    def check_columns(self, X: Array, names: Any) -> None:
+        """Refuse rows whose width, or column names if both have some, differ from those fitted."""
+        width, fitted_names = vars(self).get("n_features_in_"), vars(self).get("feature_names_in_")
+        name = type(self).__name__
+        if width is not None and X.shape[1:] != (width,):
+            raise ValueError(f"X has {X.shape[-1]} features, but {name} was fitted on {width}.")
+        if names is not None and fitted_names is not None and list(names) != list(fitted_names):
             raise ValueError(
-                f"X has {X.shape[-1]} features, but {type(self).__name__} was fitted on {expected}."
+                f"X has the columns {list(names)}, but {name} was fitted on {list(fitted_names)}."
             )
-        return X
+
+    def _checked(self, X: Any) -> Array:
+        rows = as_rows(X, self.needs_numbers)
+        self.check_columns(rows, getattr(X, "columns", None))
+        return rows
 
     def __add__(self, other: Any) -> "Kernel":
         return Sum.of(self, other)

@@ -45,7 +45,6 @@ class Formula(NDArrayOperatorsMixin):
         self.function, self.operands = function, operands
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        options.pop("out", None)  # `x += y` makes a new formula
         if method != "__call__" or options or ufunc.signature or ufunc.nout != 1:
             return NotImplemented
         if not all(isinstance(x, Formula) or np.ndim(x) == 0 for x in inputs):
@@ -56,6 +55,11 @@ class Formula(NDArrayOperatorsMixin):
         if ufunc is np.power and isinstance(operands[1], Real):
             return self._power(operands[1])
         return Formula(ufunc, *operands)
+
+    def _rebind(self, other: Any) -> Any:
+        return NotImplemented  # so `x += y` falls back on `x = x + y`, since nodes never change
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _rebind
 
     def _power(self, exponent: Any) -> "Formula":
         if self.function is np.sqrt and exponent == 2 and _is_distance(self.operands[0]):

@@ -13,6 +13,7 @@ from .radial import TL1, Exponential, Gaussian, Laplacian, Matern, Triangular
 from .wrappers import Function, Precomputed
 
 _SVM_DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
+_PAIRWISE_DEFAULTS = {"gamma": "auto", "degree": 3, "coef0": 1.0}  # as in KernelRidge
 
 # scikit-learn's names, with the options that each takes; they ignore the others, as there.
 _SCIKIT_LEARN: dict[str, tuple[Callable[..., Kernel], tuple[str, ...]]] = {
@@ -52,7 +53,7 @@ def resolve_kernel(kernel: Any, **options: Any) -> Kernel:
     """
     if isinstance(kernel, str) and kernel in _SCIKIT_LEARN:
         build, taken = _SCIKIT_LEARN[kernel]
-        return build(**{name: options.get(name, _SVM_DEFAULTS[name]) for name in taken})
+        return build(**{name: options.get(name, _PAIRWISE_DEFAULTS[name]) for name in taken})
     changed = {name: value for name, value in options.items() if value != _SVM_DEFAULTS[name]}
     if isinstance(kernel, str) and kernel in _OWN:
         resolved = _OWN[kernel]()

@@ -30,7 +30,7 @@ class Radial(Kernel):
         try:
             return self.profile(r)
         except (TypeError, AttributeError):  # it needs a real array; a true fault recurs on one
-            return Formula(self.profile, r)
+            return Formula(lambda tile: self.profile(tile.copy()), r)
 
 
 class Gaussian(Radial, GammaKernel):

@@ -10,6 +10,7 @@ from .sample import Sample
 
 _TAIL_SHARE = 0.01  # of the weight, at each end, lies outside the bulk
 _BULK = 0.9  # the bulk fills [-_BULK, _BULK], and the tails share the rest
+_WILD_SHARE, _WILD_GAP = 0.1, 3  # so few values are wild beyond a gap of so many spans
 _QUANTILE_KNOTS = 256
 
 
@@ -80,17 +81,26 @@ def _quantiles(values: np.ndarray, shares: np.ndarray, at: np.ndarray) -> np.nda
 
 
 def _bulk(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The outer quantiles, less an extreme value that stands further off than the rest is wide.
+    """The outer quantiles, drawn in past wild values, which in a small sample may hold them."""
+    at = np.array([_TAIL_SHARE, 0.25, 0.75, 1 - _TAIL_SHARE])
+    low, lower_quartile, upper_quartile, high = _quantiles(values, shares, at)
+    high = np.minimum(high, _last_tame(values, 1 - shares[:, :-1], lower_quartile))
+    low = np.maximum(low, -_last_tame(-values[:, ::-1], shares[:, -2::-1], -upper_quartile))
+    return np.stack([low, high])
 
-    In a small sample one wild row is more than the tail's share.
+
+def _last_tame(values: np.ndarray, beyond: np.ndarray, base: np.ndarray) -> np.ndarray:
+    """Each column's value before the first gap that dwarfs the span from `base` up to it.
+
+    `beyond` is the share of the weight past each gap. Only a small share can be wild, and where
+    most rows are tied at `base` only the greatest value, since the others' span says little.
     """
-    low, high = _quantiles(values, shares, np.array([_TAIL_SHARE, 1 - _TAIL_SHARE]))
-    each = np.arange(len(values))
-    next_low = values[each, np.argmax(values > values[:, :1], axis=1)]
-    next_high = values[each, -1 - np.argmax(values[:, ::-1] < values[:, -1:], axis=1)]
-    wild_low = (next_low < high) & (next_low - low > high - next_low)
-    wild_high = (next_high > low) & (high - next_high > next_high - low)
-    return np.stack([np.where(wild_low, next_low, low), np.where(wild_high, next_high, high)])
+    inner, outer = values[:, :-1], values[:, 1:]
+    span, few = inner - base[:, None], beyond <= _WILD_SHARE + 1e-10
+    spread = (~few & (outer > base[:, None])).any(axis=1, keepdims=True)
+    wild = few & (span > 0) & (outer - inner > _WILD_GAP * span)
+    wild &= spread | (outer == values[:, -1:])
+    return np.where(wild, inner, np.inf).min(axis=1, initial=np.inf)
 
 
 def _quantile_knots(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

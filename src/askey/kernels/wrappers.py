@@ -151,15 +151,11 @@ class Frozen(_Wrapper):
         return {"kernel": self.kernel}
 
     def fit_sample(self, sample: Sample) -> Self:
-        expected = vars(self.parts()[0]).get("n_features_in_")
-        if expected is not None and sample.X.shape[1:] != (expected,):
-            raise ValueError(
-                f"X has {sample.X.shape[-1]} features, but the frozen kernel has {expected}."
-            )
+        self.check_columns(sample.X, sample.names)
         return self
 
-    def _checked(self, X: Any) -> Array:
-        return self.parts()[0]._checked(X)
+    def check_columns(self, X: Array, names: Any) -> None:
+        self.parts()[0].check_columns(X, names)
 
     def formula(self, rows: Rows) -> Any:
         return self.parts()[0].formula(rows)

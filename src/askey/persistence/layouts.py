@@ -93,7 +93,7 @@ def _record(cls: type, names: str, **renamed: str) -> Layout:
 
 
 def _kernel(cls: type, learned: str = "") -> Layout:
-    return Layout(cls, _public(f"n_features_in {learned}"))
+    return Layout(cls, _public(f"{_COLUMNS} {learned}"))
 
 
 _COLUMNS = "n_features_in feature_names_in"

@@ -16,7 +16,7 @@ DEAR_NANOSECONDS = 2.5  # an entry that costs more is worth keeping in memory
 FLOAT64_ROWS = 320  # so few gain less from float32 than its check costs
 
 _STORED_ROWS = 1500  # the solver would compute most of so small a matrix anyway
-_ASYMMETRY = 1e-5  # of the largest entry: what float32 arithmetic may leave
+_ASYMMETRY, _FLOAT32_ASYMMETRY = 1e-7, 1e-5  # of the largest entry: what rounding may leave
 _PROBED_ROWS = 512
 
 
@@ -69,7 +69,14 @@ def asymmetry(K: np.ndarray) -> float:
 
 
 def is_symmetric(K: np.ndarray) -> bool:
-    return asymmetry(K) <= _ASYMMETRY
+    found = asymmetry(K)
+    return found <= _ASYMMETRY or (found <= _FLOAT32_ASYMMETRY and holds_float32(K))
+
+
+def holds_float32(K: np.ndarray) -> bool:
+    """Whether the values came from float32 arithmetic, judging by the first rows."""
+    with np.errstate(over="ignore"):
+        return np.array_equal(K[:64], K[:64].astype(np.float32))
 
 
 def require_symmetric(K: np.ndarray) -> None:

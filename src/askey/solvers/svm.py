@@ -93,7 +93,7 @@ def nu_classification(
     if nu > largest_nu * (1 + 1e-12):
         raise ValueError(
             f"specified nu is infeasible: nu={nu:g} is above {largest_nu:.6g}, which is twice the "
-            "smaller class's share of the weight. Lower nu."
+            "smaller class's share of the weight, class_weight included. Lower nu."
         )
     for side in (positive, ~positive):
         start[side] = signs[side] * _filled(weights[side], nu * weights.sum() / 2)
@@ -166,7 +166,5 @@ def one_class(gram: Gram, weights: np.ndarray, nu: float, settings: Settings) ->
     """The coefficients sum to nu times the total weight."""
     zeros, start = np.zeros(len(weights)), _filled(weights, nu * weights.sum())
     solution = solve(gram, Problem(zeros, zeros, weights, start), settings)
-    # Free rows lie on the boundary to within the gap. Taking the end of that interval puts them
-    # all inside, so rounding decides no label and at most nu of the weight is left outside.
-    level = np.max(-solution.output[solution.beta < weights], initial=solution.levels[0])
-    return _machine(solution, level + 1e-13 * np.abs(solution.output).max())
+    # Free rows lie on the boundary. Where only rounding would decide their label, they are outside.
+    return _machine(solution, solution.levels[0] - 1e-11 * np.abs(solution.output).max())

@@ -44,7 +44,7 @@ class InducedKernel:
             raise ValueError("The theory integrates the kernel, so it cannot be precomputed.")
         self.n_nodes = nodes_per_axis(process.n_features, n_nodes)
         self.rule = gauss_rule(process.limit, process.n_features, self.n_nodes)
-        self.kernel = kernel.fit(*self.rule)
+        self.kernel = kernel.fit(self.rule[0], sample_weight=self.rule[1])
         self._spectrum = self._decompose(self.rule)
         self.eigenvalues = self._spectrum[1] ** 2
 
