@@ -23,7 +23,7 @@ def test_conjugate_gradients_match_a_direct_solve(kernel, penalty, targets, monk
     y[:, 1:2] = 0
     gram = kernel.fit(X)(X)
     expected = gram @ np.linalg.solve(gram + penalty * np.eye(700), y)
-    error = gram @ conjugate.solve_ridge(kernel, X, y, penalty) - expected
+    error = gram @ conjugate.solve_ridge(kernel, X, y, penalty, 5e-3) - expected
     assert (np.linalg.norm(error, axis=0) <= 5e-3 * np.linalg.norm(y, axis=0)).all()
 
 

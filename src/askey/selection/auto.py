@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import (
     check_array,
     column_or_1d,
@@ -15,19 +15,22 @@ from ..arrays import Array
 from ..kernels import Gaussian
 from ..models._classes import encode_classes
 from ..models._dask import blockwise
+from ..models._scores import Classifier, Regressor
 from ..solvers.intervals import fit_intervals
 from .auto_base import AutoModel
 from .blend import blended
 from .calibration import fit_correction
+from .columns import LARGEST_VALUE
 from .goals import Classification, Goal, Regression
 from .race import Heat
 from .splits import is_time_ordered
 
 _MOST_LANDMARKS, _ROWS_PER_LANDMARK = 64, 10
-_PERIOD_COVERAGE, _MOST_DRIFT = 0.9, 4
+_PERIOD_COVERAGE, _PERIOD_ROWS = 0.9, 20  # fewer rows show no tail at that coverage
+_MOST_DRIFT = 4
 
 
-class AutoClassifier(ClassifierMixin, AutoModel):
+class AutoClassifier(Classifier, AutoModel):
     """A classifier for raw tables that needs no settings.
 
     Parameters
@@ -98,7 +101,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         return self.calibration_.apply(np.log(held_out))
 
 
-class AutoRegressor(MultiOutputMixin, RegressorMixin, AutoModel):
+class AutoRegressor(MultiOutputMixin, Regressor, AutoModel):
     """A regressor for raw tables, and one or several targets, that needs no settings.
 
     Parameters and attributes are `AutoClassifier`'s, and:
@@ -155,6 +158,8 @@ class AutoRegressor(MultiOutputMixin, RegressorMixin, AutoModel):
         if self.loss not in ("squared", "huber"):
             raise ValueError(f'loss must be "squared" or "huber", got {self.loss!r}.')
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
+        if np.abs(y).max() > LARGEST_VALUE:
+            raise ValueError(f"y has a value beyond {LARGEST_VALUE:g}: scale it.")
         goal = Regression(table, y, scorer, robust=self.loss == "huber")
         self.target_centre_, self.target_scale_ = goal.centre, goal.scale
         self._single_target = y.ndim == 1
@@ -168,12 +173,13 @@ class AutoRegressor(MultiOutputMixin, RegressorMixin, AutoModel):
         self._landmark_kernel, self._landmarks = Gaussian().fit(X), X[:count].copy()
         nearness, predictions = self._nearness(study.X[rows_once]), held_out[first]
         residuals = study.goal.targets(rows_once) - predictions
-        self._intervals = fit_intervals(nearness, predictions, residuals)
-        if is_time_ordered(heat.splits):
+        groups = None if study.groups is None else study.groups[rows_once]
+        self._intervals = fit_intervals(nearness, predictions, residuals, groups=groups)
+        if is_time_ordered(heat.splits) and min(len(f.test) for f in heat.splits) >= _PERIOD_ROWS:
             bounds = self._intervals.bounds(nearness, predictions, _PERIOD_COVERAGE)
             periods = [np.isin(rows_once, fold.test) for fold in heat.splits]
             residuals *= _drift_factors(residuals, bounds, periods)
-            self._intervals = fit_intervals(nearness, predictions, residuals)
+            self._intervals = fit_intervals(nearness, predictions, residuals, groups=groups)
         return held_out
 
 

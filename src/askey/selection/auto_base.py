@@ -26,7 +26,7 @@ from .families import families_of
 from .goals import Goal
 from .leaderboard import leaderboard
 from .race import Entry, Heat, Study
-from .splits import ShuffledFolds, folds_of, sampling_ranks
+from .splits import ShuffledFolds, folds_of, sampling_ranks, units_of
 from .strategy import Search, finalists
 from .views import View, Views
 
@@ -82,7 +82,7 @@ class AutoModel(BaseEstimator):
 
         self._say(f"fitting {len(chosen)} of them to {count:,} rows")
         views = study.views(study.sample(np.arange(count), count))
-        if end - time.monotonic() < _HURRIED_SECONDS < count / _HURRIED_METRIC_ROWS:
+        if count > _QUICK_FIT_ROWS and end - time.monotonic() < _HURRIED_SECONDS:
             views.metric_rows = _HURRIED_METRIC_ROWS
         self.feature_weights_ = self._feature_weights(views, chosen[0][0].candidate.view)
         self._keep(heats, fit_members(study, views, chosen, end))
@@ -115,7 +115,8 @@ class AutoModel(BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31))
         ranks = sampling_ranks(X.shape[0], goal.labels, np.random.default_rng([seed, 1]))
         names = self._column_names()[self.encoding_.owners]
-        study = Study(X, self.encoding_.numeric, names, goal, families, ranks, seed)
+        units = units_of(goal.table, goal.y, groups)
+        study = Study(X, self.encoding_.numeric, names, goal, families, ranks, seed, units)
         return study, self._folds(goal, groups, seed)
 
     def _folds(self, goal: Goal, groups: Any, seed: int) -> list[Fold]:

@@ -20,6 +20,7 @@ _POOL = 12
 _ROUNDS = 8
 _FINAL_WORK = 6e12  # for each member: about half a minute on two cores
 _FALLBACK_ROWS = 500
+_WORTH_REFITTING = 2  # times the work of the fit that it replaces
 _LEAST_SHARE = 0.7  # of the time left: one fit on many rows beats several on few
 
 
@@ -62,25 +63,43 @@ def fit_members(
     study: Study, views: Views, chosen: list[tuple[Entry, float]], until: float
 ) -> list[tuple[Entry, Member]]:
     """Fit on as many rows as work and time allow. Short of time, lighter ones are left out."""
-    count = len(views.rows)
     fitted: list[tuple[Entry, Member]] = []
     for at, (entry, weight) in enumerate(chosen):
         share = max(weight / sum(weight for _, weight in chosen[at:]), _LEAST_SHARE)
-        work = min(_FINAL_WORK, share * (until - time.monotonic()) * entry.work / entry.seconds)
-        size = study.size(entry.candidate, count, entry.support, work)
-        if size.rows < min(count, entry.rows if fitted else _FALLBACK_ROWS) and work < _FINAL_WORK:
-            continue
-        with suppress(DeadlineError), deadline(until):
-            fitted.append((entry, _fit(study, views, entry, size)._replace(weight=weight)))
+        least = min(len(views.rows), entry.rows if fitted else _FALLBACK_ROWS)
+        if member := _largest_fit(study, views, entry, least, share, until):
+            fitted.append((entry, member._replace(weight=weight)))
     if not fitted:
-        entry, size = chosen[0][0], Size(min(_FALLBACK_ROWS, count), 0)
+        entry, size = chosen[0][0], Size(min(_FALLBACK_ROWS, len(views.rows)), 0)
         fitted = [(entry, _fit(study, views, entry, size))]
     total = sum(member.weight for _, member in fitted)
     return [(entry, member._replace(weight=member.weight / total)) for entry, member in fitted]
 
 
+def _largest_fit(
+    study: Study, views: Views, entry: Entry, least: float, share: float, until: float
+) -> Member | None:
+    """On at least `least` rows in `share` of the time left, or None.
+
+    Small fits understate the speed of large ones, so it fits again while that allows far more.
+    """
+    member, speed, done = None, entry.work / entry.seconds, 0.0
+    with suppress(DeadlineError), deadline(until):
+        while True:
+            start = time.monotonic()
+            work = min(_FINAL_WORK, share * (until - start) * speed)
+            size = study.size(entry.candidate, len(views.rows), entry.support, work)
+            if (size.rows < least and work < _FINAL_WORK) or size.work <= _WORTH_REFITTING * done:
+                break
+            member, done = _fit(study, views, entry, size), size.work
+            speed = max(speed, done / max(time.monotonic() - start, 1e-3))
+    return member
+
+
 def _fit(study: Study, views: Views, entry: Entry, size: Size) -> Member:
     candidate, feature_map = entry.candidate, views.feature_map(entry.candidate.view)
     X, targets = feature_map.apply(views.X[: size.rows]), study.targets(candidate, views)
-    model = study.fitter(shared=False).fit(candidate, X, targets[: size.rows], size)
+    model = study.fitter(shared=False, noise=entry.noise).fit(
+        candidate, X, targets[: size.rows], size
+    )
     return Member(feature_map, model, entry.calibration, 1.0)

@@ -13,7 +13,7 @@ from ..arrays import Array, to_dense, to_host
 
 _MOST_CATEGORIES = 64  # the rarer ones are treated as unseen
 _MOST_DENSE_COLUMNS, _MOST_DENSE_VALUES = 512, 2**26  # of sparse input that is made dense
-_LARGEST_VALUE = 1e150  # whose square is still finite
+LARGEST_VALUE = 1e150  # whose square is still finite
 
 
 def as_table(X: Any, estimator: Any) -> Any:
@@ -76,16 +76,11 @@ class Encoding(NamedTuple):
         else:
             X = np.asarray(to_dense(table), dtype=np.float64)
         values = X.data if self.stays_sparse else X
-        if (
-            values.size
-            and np.fmax(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
-            > _LARGEST_VALUE
-        ):
-            raise ValueError(f"Input X contains infinity or a value beyond {_LARGEST_VALUE:g}.")
+        if (values > LARGEST_VALUE).any() or (values < -LARGEST_VALUE).any():
+            raise ValueError(f"Input X contains infinity or a value beyond {LARGEST_VALUE:g}.")
         if len(self.gaps):
-            X = np.hstack(
-                [X, np.isnan(X[:, np.searchsorted(self.owners[: X.shape[1]], self.gaps)])]
-            )
+            places = np.searchsorted(self.owners[: X.shape[1]], self.gaps)
+            X = np.hstack([X, np.isnan(X[:, places])])
         return X
 
 

@@ -50,7 +50,7 @@ class Goal:
 
     def loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         """Lower is better. It is smooth, unless the user's scorer is not."""
-        smooth = self._smooth_loss(predictions, rows)
+        smooth = self.smooth_loss(predictions, rows)
         return smooth if self.scorer is None else 1e-9 * smooth - self.score(predictions, rows)
 
     def score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
@@ -59,7 +59,7 @@ class Goal:
             return self._usual_score(predictions, rows)
         return float(self.scorer(self._replay(predictions), take(self.table, rows), self.y[rows]))
 
-    def _smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
+    def smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         raise NotImplementedError
 
     def _usual_score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
@@ -94,7 +94,7 @@ class Classification(Goal):
     def calibrate(self, values: np.ndarray, rows: np.ndarray) -> Calibration:
         return fit_sharpness(values, self.labels[rows])
 
-    def _smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
+    def smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         own = predictions[np.arange(len(rows)), self.labels[rows]]
         return float(
             (np.einsum("ij,ij->", predictions, predictions) - 2 * own.sum()) / len(rows) + 1
@@ -138,7 +138,7 @@ class Regression(Goal):
         expected[:_PILOT_ROWS] = held_out
         return np.clip(y, expected - reach, expected + reach)
 
-    def _smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
+    def smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         errors = predictions - self.standard[rows]
         return float(np.mean(np.abs(errors) if self.robust else errors**2))
 

@@ -20,7 +20,8 @@ from .sharing import Distances, SharedFits
 from .sizes import Size
 
 _SHARED_BYTES = 2**28
-_TOL = 0.01  # moves decision values far less than the choice of rows does
+_RIDGE_TOL, _NOISE_SHARE = 5e-3, 0.04
+_SVM_TOL = 0.01  # moves decision values far less than the choice of rows does
 _CORNER = 10.0  # how sharply a least-squares probability bends towards zero
 _PAIR_VALUES = 2**21
 
@@ -65,11 +66,13 @@ def _closest_contests(model: SVC, X: Array, n_classes: int) -> np.ndarray:
 class Fitter:
     """Fits candidates in turn. With `shared`, all on one fold, and each is used before the next.
 
-    `targets` are the least-squares targets; the SVM reads each row's class from them.
+    `noise` is the held-out error to expect, which an iterative solver has to stay well below.
     """
 
-    def __init__(self, families: list[Family], names: Any, seed: int, shared: bool) -> None:
-        self.families, self.names, self.seed = families, names, seed
+    def __init__(
+        self, families: list[Family], names: Any, seed: int, shared: bool, noise: float
+    ) -> None:
+        self.families, self.names, self.seed, self.noise = families, names, seed, noise
         self.fits = SharedFits(_SHARED_BYTES) if shared else None
         self.distances = Distances()
         self._key: Any = None
@@ -77,41 +80,53 @@ class Fitter:
     def fit(
         self, candidate: Candidate, X: Array, targets: np.ndarray, size: Size
     ) -> SVC | Expansion:
-        """On the first `size.rows` rows."""
-        X, targets = (
-            (X, targets) if size.rows == len(targets) else (X[: size.rows], targets[: size.rows])
-        )
+        """On the first `size.rows` rows. An SVM reads the classes from the targets."""
+        if size.rows < len(targets):
+            X, targets = X[: size.rows], targets[: size.rows]
         key = (candidate._replace(learner="", penalty=0), X.shape)
         if key != self._key:
             sample = Sample.of(X, names=self.names)
             kernel = build_kernel(candidate, self.families[candidate.family], sample)
-            self._key, self._kernel = key, Frozen(kernel.fit_sample(sample))
-        kernel, learner = self._kernel, candidate.learner
-        if learner == "svm":
-            svc = SVC(kernel=kernel, C=candidate.C, tol=_TOL, decision_function_shape="ovo")
-            labels = targets.argmax(1) if targets.shape[1] > 1 else (targets[:, 0] > 0).astype(int)
-            return svc.fit(X, labels) if self.fits is None else self.fits.fit(key, svc, X, labels)
-        if learner == "ridge" and size.centers is None:
-            # KernelRidgeCV would also invert the matrix, for a leave-one-out score of no use here.
-            means = targets.mean(0)
-            if size.iterative:
-                coef = solve_ridge(kernel, X, targets - means, candidate.alpha)
-            else:
-                K = add_to_diagonal(self.distances.block(kernel, X, X), candidate.alpha)
-                coef = Cholesky(K).solve(targets - means)
-            return Expansion(kernel.kernel, X, coef, means)
-        if learner == "huber" and size.centers is None:
-            # Not the estimator, which would warn of early stops that held-out rows judge anyway.
-            fit = fit_huber(ExactProblem(kernel(X), symmetric=kernel.symmetric), targets, None).fit
-            return Expansion(kernel.kernel, X, fit.coef, fit.intercept)
-        options: dict[str, Any] = {"centers": size.centers or "all", "random_state": self.seed}
-        model: KernelRidgeCV | CoefficientRegressor
-        if learner == "ridge":
+            self._key, self._kernel = key, kernel.fit_sample(sample)
+        if candidate.learner == "svm":
+            return self._svm(candidate.C, X, targets)
+        if size.centers is None and candidate.learner == "ridge":
+            return self._ridge(candidate.alpha, X, targets, size.iterative)
+        if size.centers is None and candidate.learner == "huber":
+            return self._huber(X, targets)
+        return self._by_estimator(candidate, X, targets, size.centers or "all")
+
+    def _svm(self, C: float, X: Array, targets: np.ndarray) -> SVC:
+        svc = SVC(kernel=Frozen(self._kernel), C=C, tol=_SVM_TOL, decision_function_shape="ovo")
+        labels = targets.argmax(1) if targets.shape[1] > 1 else (targets[:, 0] > 0).astype(int)
+        return svc.fit(X, labels) if self.fits is None else self.fits.fit(self._key, svc, X, labels)
+
+    def _ridge(self, alpha: float, X: Array, targets: np.ndarray, iterative: bool) -> Expansion:
+        """KernelRidgeCV would also invert the matrix, for a leave-one-out score of no use here."""
+        kernel, means = self._kernel, targets.mean(0)
+        if iterative:
+            tol = min(_RIDGE_TOL, _NOISE_SHARE * self.noise)
+            coef = solve_ridge(kernel, X, targets - means, alpha, tol)
+        else:
+            K = add_to_diagonal(self.distances.block(kernel, X, X), alpha)
+            coef = Cholesky(K).solve(targets - means)
+        return Expansion(kernel, X, coef, means)
+
+    def _huber(self, X: Array, targets: np.ndarray) -> Expansion:
+        """The estimator would warn of early stops, which held-out rows judge here anyway."""
+        problem = ExactProblem(self._kernel(X), symmetric=self._kernel.symmetric)
+        fit = fit_huber(problem, targets, None).fit
+        return Expansion(self._kernel, X, fit.coef, fit.intercept)
+
+    def _by_estimator(
+        self, candidate: Candidate, X: Array, y: np.ndarray, centers: Any
+    ) -> Expansion:
+        kernel, options = Frozen(self._kernel), {"centers": centers, "random_state": self.seed}
+        model: Any
+        if candidate.learner == "ridge":
             model = KernelRidgeCV(kernel, candidate.alpha, **options)
         else:
-            loss = "huber" if learner == "huber" else "squared"
+            loss = "huber" if candidate.learner == "huber" else "squared"
             model = CoefficientRegressor(kernel, loss=loss, **options)
-        model.fit(X, targets)
-        return Expansion(
-            kernel.kernel, model.centers_, model.dual_coef_, np.asarray(model.intercept_)
-        )
+        model.fit(X, y)
+        return Expansion(self._kernel, model.centers_, model.dual_coef_, model.intercept_)

@@ -37,6 +37,7 @@ class Study(NamedTuple):
     families: list[Family]
     ranks: np.ndarray
     seed: int
+    groups: np.ndarray | None = None  # equal for rows that are held out together
 
     def sample(self, rows: np.ndarray, count: int) -> np.ndarray:
         """At most `count` of the rows, in random order."""
@@ -50,8 +51,8 @@ class Study(NamedTuple):
         """The Huber loss deals with outliers itself, so it gets the targets as they are."""
         return self.goal.targets(views.rows) if candidate.learner == "huber" else views.targets
 
-    def fitter(self, shared: bool) -> Fitter:
-        return Fitter(self.families, self.names, self.seed, shared)
+    def fitter(self, shared: bool, noise: float) -> Fitter:
+        return Fitter(self.families, self.names, self.seed, shared, noise)
 
     def size(self, candidate: Candidate, rows: int, support: float, work: float) -> Size:
         X = self.X  # sparse arithmetic takes about ten times as long for each value
@@ -70,9 +71,10 @@ class Entry:
     first_loss: float = np.inf  # on the first folds
     loss: float = np.inf
     score: float = np.nan
+    noise: float = 1.0  # the size of its errors, against that of the targets
     values: np.ndarray | None = None  # held out, before calibration
     calibration: Calibration | None = None
-    support: float = 1.0
+    support: float = 1.0  # the share of the rows that are support vectors
     work: float = 0.0
     seconds: float = 0.0
     complete: bool = False
@@ -107,7 +109,8 @@ class _Trial:
     """Gives a candidate's held-out values on one fold, or None if time ran out."""
 
     def __init__(self, heat: "Heat", fold: _FoldData) -> None:
-        self.heat, self.fold, self.fitter = heat, fold, heat.study.fitter(shared=True)
+        self.heat, self.fold = heat, fold
+        self.fitter = heat.study.fitter(shared=True, noise=heat.noise)
         self.until = heat.until if heat.has_fallback else np.inf
         self._view: View | None = None
 
@@ -127,16 +130,13 @@ class _Trial:
             mapping = fold.views.feature_map(candidate.view)
             self._rows = mapping.apply(fold.views.X), mapping.apply(study.X[fold.test])
             self._view = candidate.view
-        model = self.fitter.fit(
-            candidate, self._rows[0], study.targets(candidate, fold.views), size
-        )
-        values = values_of(model, self._rows[1], study.goal.n_classes)
-        support = len(model.support_) / size.rows if isinstance(model, SVC) else 1.0
-        return _HeldOut(
-            values,
-            support,
-            size.work * support / heat.support if isinstance(model, SVC) else size.work,
-        )
+        X, X_test = self._rows
+        model = self.fitter.fit(candidate, X, study.targets(candidate, fold.views), size)
+        values = values_of(model, X_test, study.goal.n_classes)
+        if not isinstance(model, SVC):
+            return _HeldOut(values, 1.0, size.work)
+        support = len(model.support_) / size.rows
+        return _HeldOut(values, support, size.work * support / heat.support)
 
 
 class Heat:
@@ -153,10 +153,9 @@ class Heat:
         self.size = max(len(fold.train) for fold in folds)
         self.entries: dict[Candidate, Entry] = {}
         self.until = np.inf
-        svms = (
-            [e.support for e in before.leaders() if e.candidate.learner == "svm"] if before else []
-        )
-        self.support = max(svms[:3], default=1.0)
+        svms = [e for e in (before.leaders() if before else []) if e.candidate.learner == "svm"]
+        self.support = max((entry.support for entry in svms[:3]), default=1.0)  # as expected here
+        self.noise = before.leaders()[0].noise if before else 1.0
 
     def leaders(self) -> list[Entry]:
         """The complete entries, best first."""
@@ -169,11 +168,11 @@ class Heat:
 
     def speed(self, learner: str) -> float:
         """Work a second in the heat before, which is cautious: larger fits run no slower."""
-        return np.inf if self.before is None else self.before.measured_speed(learner)
-
-    def measured_speed(self, learner: str) -> float:
-        timed = [e for e in self.leaders() if e.candidate.learner == learner] or self.leaders()
-        return float(np.median([e.work / e.seconds for e in timed]))
+        if self.before is None:
+            return np.inf
+        leaders = self.before.leaders()
+        timed = [entry for entry in leaders if entry.candidate.learner == learner] or leaders
+        return float(np.median([entry.work / entry.seconds for entry in timed]))
 
     def race(self, rivals: dict[Candidate, Entry | None], keep: float = 0.5) -> None:
         """Try new candidates on the first folds, and the promising ones on the rest.
@@ -221,6 +220,7 @@ class Heat:
         predictions = entry.predictions
         loss = goal.loss(predictions, rows)
         entry.loss, entry.score = np.nan_to_num(loss, nan=np.inf), goal.score(predictions, rows)
+        entry.noise = abs(goal.smooth_loss(predictions, rows)) ** 0.5
         entry.first_loss = entry.first_loss if entry.folds else entry.loss
         entry.folds, entry.complete = len(outcomes), len(outcomes) == len(self.folds)
         entry.support = max(outcome.value.support for outcome in outcomes)

@@ -54,7 +54,7 @@ class ShuffledFolds:
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[Fold]:
         y = np.asarray(y)
-        units = _repeat_numbers(X, y) if groups is None else _group_numbers(groups, len(y))
+        units = units_of(X, y, groups)
         first = np.unique(units, return_index=True)[1]
         classes = pd.factorize(y.ravel()[first])[0] if self.stratified else np.zeros(len(first))
         rng = np.random.default_rng(self.seed)
@@ -63,6 +63,11 @@ class ShuffledFolds:
             fold_of = (np.argsort(order) % self.count)[units]
             for fold in range(min(self.count, len(first))):
                 yield Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+
+
+def units_of(X: Any, y: np.ndarray, groups: Any) -> np.ndarray:
+    """A number for each row, equal within a group or, without groups, among repeats."""
+    return _repeat_numbers(X, y) if groups is None else _group_numbers(groups, len(y))
 
 
 def _group_numbers(groups: Any, count: int) -> np.ndarray:

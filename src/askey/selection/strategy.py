@@ -6,12 +6,13 @@ by local search. Each later heat gives fewer leaders more rows.
 
 import time
 from collections.abc import Callable, Hashable
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, stats
 
+from ..arrays import Array
 from .engine import Fold
 from .families import Candidate, neighbours
 from .race import Entry, Heat, Study
@@ -71,12 +72,13 @@ class Search:
             heats.append(heat)
             self._report(heat)
         if self.study.goal.robust:
-            heats[-1].until = until
-            robust = [
-                e.candidate._replace(learner="huber", penalty=1) for e in finalists(heats[-1])
-            ]
-            heats[-1].race(dict.fromkeys(robust[:_HUBER_FINALISTS]), keep=0.75)
+            self._try_huber(heats[-1], until)
         return heats
+
+    def _try_huber(self, heat: Heat, until: float) -> None:
+        heat.until = until
+        robust = [e.candidate._replace(learner="huber", penalty=1) for e in finalists(heat)]
+        heat.race(dict.fromkeys(robust[:_HUBER_FINALISTS]), keep=0.75)
 
     def _folds(self, stage: _Stage) -> list[Fold]:
         """Enough folds for the stage's test rows; in time order all, since each period differs."""
@@ -101,10 +103,8 @@ class Search:
         views = [view for view in self._scalings() if families[0].accepts(view)]
         heat.race(dict.fromkeys(probe._replace(view=view) for view in views), keep=1)
         if self.time_ordered and self.adapt_views:
-            trends = self._trends()
-            views = [
-                view._replace(dropped=drop) for view in self._best_views(heat, 2) for drop in trends
-            ]
+            pairs = product(self._best_views(heat, 2), _trend_sets(self.study.X))
+            views = [view._replace(dropped=trends) for view, trends in pairs]
             heat.race(dict.fromkeys(probe._replace(view=view) for view in views), keep=1)
         if self.adapt_views:
             self._learn_metrics(heat, probe)
@@ -120,61 +120,39 @@ class Search:
             return [View("none"), View("range")]
         return [View("standard"), View("range"), View("quantile"), View("none")]
 
-    def _trends(self) -> list[tuple[int, ...]]:
-        """The feature that follows time most closely, the two that do, and all that do."""
-        X = self.study.X
-        if sparse.issparse(X):
-            return []
-        ranks = stats.rankdata(np.nan_to_num(X[:: len(X) // 2000 + 1]), axis=0)
-        ranks -= ranks.mean(0)
-        clock = np.arange(len(ranks)) - (len(ranks) - 1) / 2
-        sizes = np.linalg.norm(ranks, axis=0) * np.linalg.norm(clock)
-        strengths = np.abs(clock @ ranks) / np.maximum(sizes, 1e-9)
-        trending = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths > _TREND)]
-        counts = {min(count, len(trending)) for count in (1, 2, len(trending))} - {0, X.shape[1]}
-        return [tuple(sorted(trending[:count].tolist())) for count in sorted(counts)]
-
     def _learn_metrics(self, heat: Heat, probe: Candidate) -> None:
         """Weights and a matrix on the best views, sharpened for as long as that helps."""
         X, family = self.study.X, self.study.families[probe.family]
         mixable = not sparse.issparse(X) and 1 < X.shape[1] <= _MOST_MIXED_FEATURES
-        plain = self._best_views(heat, 2)
-        views = [
-            view._replace(metric=m) for view in plain for m in ("weights", "matrix")[: 1 + mixable]
-        ]
-        last = {
-            view: heat.entries[probe._replace(view=view._replace(metric="plain"))]
-            for view in views
-            if family.accepts(view)
-        }
-        for rounds in range(1, _METRIC_ROUNDS + 1):
-            tried = {view: probe._replace(view=view._replace(rounds=rounds)) for view in last}
-            heat.race(dict.fromkeys(tried.values()), keep=1)
-            found = {view: heat.entries.get(candidate) for view, candidate in tried.items()}
-            last = {
-                view: e
-                for view, e in found.items()
-                if e and e.complete and e.loss < last[view].loss
+        metrics = ("weights", "matrix") if mixable else ("weights",)
+        best = _distinct(heat.leaders(), _view_kind)[:2]
+        # Each view that is still improving, with its loss a round earlier.
+        losses = {e.candidate.view._replace(metric=m): e.loss for e in best for m in metrics}
+        for _ in range(_METRIC_ROUNDS):
+            sharper = {
+                probe._replace(view=view._replace(rounds=view.rounds + 1)): loss
+                for view, loss in losses.items()
+                if family.accepts(view)
             }
+            heat.race(dict.fromkeys(sharper), keep=1)
+            found = {e.candidate: e.loss for e in heat.leaders()}
+            losses = {c.view: found[c] for c, loss in sharper.items() if found.get(c, loss) < loss}
 
-    def _best_views(self, heat: Heat, count: int) -> list[View]:
+    def _best_views(self, heat: Heat, count: int | None = None) -> list[View]:
         return [e.candidate.view for e in _distinct(heat.leaders(), _view_kind)[:count]]
 
     def _screened(self, heat: Heat) -> list[Candidate]:
         """Each family and learner, narrow and wide, on the best view and the best plain one."""
-        ranked = self._best_views(heat, 99) + self._scalings()
+        ranked = self._best_views(heat) + self._scalings()
         candidates = []
         for number, family in enumerate(self.study.families):
             views = [view for view in ranked if family.accepts(view)]
             plain = next(view for view in views if not view.rounds)
             starts = [(0, 1), (-2, 2)] if "width" in family.coordinates else [(0, 1)]
-            for learner in self.study.goal.learners(family):
-                for view in dict.fromkeys([views[0], plain]):
-                    for width, penalty in starts:
-                        start = Candidate(number, learner, view, width)
-                        candidates.append(
-                            start._replace(penalty=penalty) if start.tunes_penalty else start
-                        )
+            learners = self.study.goal.learners(family)
+            for learner, view, (width, penalty) in product(learners, [views[0], plain], starts):
+                start = Candidate(number, learner, view, width)
+                candidates.append(start._replace(penalty=penalty) if start.tunes_penalty else start)
         return candidates
 
     def _refine(self, heat: Heat, count: int, first_heat: bool) -> None:
@@ -207,6 +185,20 @@ class Search:
         for best in heat.leaders()[:1]:
             name = self.study.families[best.candidate.family].name
             self.say(f"{len(heat.entries)} candidates on {heat.size:,} rows: {name} leads")
+
+
+def _trend_sets(X: Array) -> list[tuple[int, ...]]:
+    """The feature that follows time most closely, the two that do, and all that do."""
+    if sparse.issparse(X):
+        return []
+    ranks = stats.rankdata(np.nan_to_num(X[:: len(X) // 2000 + 1]), axis=0)
+    ranks -= ranks.mean(0)
+    clock = np.arange(len(ranks)) - (len(ranks) - 1) / 2
+    sizes = np.linalg.norm(ranks, axis=0) * np.linalg.norm(clock)
+    strengths = np.abs(clock @ ranks) / np.maximum(sizes, 1e-9)
+    trending = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths > _TREND)]
+    counts = {min(count, len(trending)) for count in (1, 2, len(trending))} - {0, X.shape[1]}
+    return [tuple(sorted(trending[:count].tolist())) for count in sorted(counts)]
 
 
 def _view_kind(candidate: Candidate) -> Hashable:

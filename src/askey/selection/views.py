@@ -10,6 +10,7 @@ from scipy import sparse
 from ..arrays import Array
 from ..kernels import Sample
 from ..kernels.rescaling import Rescaling, learn_rescaling
+from ..kernels.scales import positive_or_one
 from .relevance import learn_metric, transformed
 
 _SCALING_ROWS = 20_000
@@ -69,17 +70,17 @@ def learn_scaling(X: Array, numeric: np.ndarray, view: View) -> FeatureMap:
         method = "robust" if view.scaling == "range" else "quantile"
         rescaling = learn_rescaling(method, numbers, numbers)
         X[:, rescaling.columns] = rescaling.apply(X)
-    deviations = X.std(0)
-    sizes = deviations.copy() if view.scaling == "standard" else np.ones(X.shape[1])
+    sizes = X.std(0) if view.scaling == "standard" else np.ones(X.shape[1])
+    spreads = X.std(0) * _inverse(sizes)
     if (numbers := varies & numeric).any():
-        sizes[~numeric] = 1 / np.sqrt(np.mean((deviations[numbers] / sizes[numbers]) ** 2))
+        sizes[~numeric] = 1 / positive_or_one(np.sqrt(np.mean(spreads[numbers] ** 2)))
     else:
         sizes[:] = 1
     centre = nothing if view.bounded else X.mean(0)
     return FeatureMap(fill, rescaling, centre, _inverse(sizes * varies, view.dropped))
 
 
-def _inverse(sizes: np.ndarray, dropped: tuple[int, ...]) -> np.ndarray:
+def _inverse(sizes: np.ndarray, dropped: tuple[int, ...] = ()) -> np.ndarray:
     scale = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
     scale[list(dropped)] = 0
     return scale

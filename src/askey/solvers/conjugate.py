@@ -21,9 +21,7 @@ _FEW_TARGETS = 3  # that the tile engine sums faster than BLAS does
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
 
 
-def solve_ridge(
-    kernel: Kernel, X: Array, y: np.ndarray, penalty: float, tol: float = 5e-3
-) -> np.ndarray:
+def solve_ridge(kernel: Kernel, X: Array, y: np.ndarray, penalty: float, tol: float) -> np.ndarray:
     """(K + penalty I)^-1 y for targets (n, t), a positive definite kernel and shuffled rows.
 
     It stops once each residual is within `tol` of its target's norm, which bounds the error of the
