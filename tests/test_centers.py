@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.preprocessing import scale
@@ -14,8 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV, capacity
 from askey import kernels as K
-from askey.models import _least_squares
-from askey.solvers import folds, moments
+from askey.models import _least_squares, coefficient
+from askey.solvers import folds, moments, second_pass
 from askey.solvers.sampling import RowSample, fold_keys, merge_samples, row_hashes
 
 
@@ -81,11 +82,12 @@ def test_scores_and_fit_equal_explicit_cross_validation(threads, monkeypatch):
         assert np.average((y - held_out) ** 2, weights=weights) / variance == pytest.approx(score)
 
 
-def test_near_repeats_do_not_fool_the_folds():
+@pytest.mark.parametrize("jitter", [1e-3, 2e-2])
+def test_near_repeats_do_not_fool_the_folds(jitter):
     X, y = load_diabetes(return_X_y=True)
     X = scale(X)
     repeated = np.repeat(X[:200], 8, axis=0)
-    repeated += 1e-3 * np.random.default_rng(0).normal(size=repeated.shape)
+    repeated += jitter * np.random.default_rng(0).normal(size=repeated.shape)
     model = CoefficientRegressor(centers=200).fit(repeated, np.repeat(y[:200], 8))
     plain = CoefficientRegressor().fit(X[:200], y[:200])
     assert model.score(X[200:], y[200:]) > plain.score(X[200:], y[200:]) - 0.05
@@ -114,12 +116,14 @@ def test_scoring_fewer_folds_on_ample_rows_loses_nothing(monkeypatch):
     assert rmse(y[4000:], fewer.predict(X[4000:])) < 1.05 * rmse(y[4000:], every.predict(X[4000:]))
 
 
-def test_the_second_pass_recovers_what_the_sums_round_away():
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_the_second_pass_recovers_what_the_sums_round_away(method, monkeypatch):
     X = np.random.default_rng(0).uniform(-2, 2, (1500, 2))
     y = np.sin(X.sum(1))
     model = CoefficientRegressor(K.Gaussian(0.003), centers=X[:80])
-    one_pass = CoefficientRegressor(K.Gaussian(0.003), centers=X[:80]).partial_fit(X, y)
-    assert rmse(y, model.fit(X, y).predict(X)) < 0.5 * rmse(y, one_pass.predict(X))
+    error = rmse(y, getattr(clone(model), method)(X, y).predict(X))
+    monkeypatch.setattr(second_pass, "_needs_second_pass", lambda *_: False)
+    assert error < 0.5 * rmse(y, model.fit(X, y).predict(X))
 
 
 def test_a_stream_says_when_it_cannot_honour_lam():
@@ -187,6 +191,58 @@ def test_partial_fit_equals_one_fit(half_life, start):
         streamed.partial_fit(X[rows], y[rows])
     assert streamed.lam_ == pytest.approx(whole.lam_)
     assert_allclose(streamed.predict(X), whole.predict(X), atol=1e-6)
+
+
+def wave(rows):
+    """Rows, noisy targets, their true values, and a kernel so wide that it needs a second pass."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 20, (rows, 1))
+    truth = np.sin(2 * X[:, 0])
+    return X, truth + 0.1 * rng.normal(size=rows), truth, K.Frozen(K.Gaussian(0.05).fit(X))
+
+
+@pytest.mark.parametrize("rows", [3000, 9000])
+@pytest.mark.parametrize(
+    ("start", "drifting"), [("fit", 0), ("partial_fit", 0), ("partial_fit", 1)]
+)
+@pytest.mark.parametrize("options", [{}, {"lam": 1e-21, "half_life": 5000, "fit_intercept": False}])
+def test_partial_fit_equals_a_fit_that_takes_the_second_pass(rows, start, drifting, options):
+    X, y, truth, kernel = wave(rows)
+    model = CoefficientRegressor(kernel, centers=X[:50], **options)
+    order = np.argsort(X[:, 0]) if drifting else np.arange(rows)
+    expected = clone(model).fit(X[order], y[order]).predict(X)
+    first, *later = np.split(order, [2 * rows // 3, rows - 1])
+    getattr(model, start)(X[first], y[first])
+    for batch in later:
+        model.partial_fit(X[batch], y[batch])
+    assert rmse(truth, expected) < 0.1  # one pass gives over 0.3
+    assert_allclose(model.predict(X), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "centers"), [(400, "auto"), (3000, 50), (9000, 50)])
+def test_a_small_update_keeps_a_fit_with_a_tiny_lam(rows, centers):
+    X, y, truth, kernel = wave(rows)
+    model = CoefficientRegressor(kernel, centers=centers).fit(X, y)
+    before = rmse(truth, model.predict(X))
+    assert rmse(truth, model.partial_fit(X[:10], y[:10]).predict(X)) < 1.2 * before < 0.06
+
+
+def test_a_small_update_keeps_the_centres_of_a_larger_fit(monkeypatch):
+    monkeypatch.setattr(coefficient, "_STREAM_CENTERS", 20)
+    X, y = sample(100)
+    assert len(CoefficientRegressor().fit(X, y).partial_fit(X[:1], y[:1]).centers_) == 100
+
+
+def test_a_small_update_keeps_a_fit_that_dropped_its_sums(monkeypatch):
+    monkeypatch.setattr(coefficient, "_KEPT_SUMS_CENTERS", 10)
+    X, y = sample(100_000, noise=1)
+    truth = np.sin(X.sum(1)) + 3
+    model = CoefficientRegressor(centers=60).fit(X, y)
+    before, score = rmse(truth, model.predict(X)), model.lam_scores_.min()
+    with pytest.warns(UserWarning, match="kept 5,000 of its 100,000 rows"):
+        model.partial_fit(X[:10], y[:10])
+    assert rmse(truth, model.predict(X)) < 1.6 * before  # the sample alone gives about sqrt(20)
+    assert model.lam_scores_.min() == pytest.approx(score, rel=0.1)
 
 
 def test_partial_fit_goes_on_from_an_exact_fit():

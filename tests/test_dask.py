@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import r2_score
 
 import askey
 from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV
@@ -103,6 +104,62 @@ def test_support_vector_machines_predict_lazily(name):
         result, expected = getattr(model, method)(lazy(X)), getattr(model, method)(X)
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
         assert_allclose(result.compute(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["AutoRegressor", "AutoClassifier"])
+def test_lazy_prediction_takes_every_kind_of_column(name):
+    days = pd.to_timedelta(np.arange(60), "D")
+    frame = pd.DataFrame(
+        {
+            "date": pd.Timestamp("2020-01-01") + days,
+            "zoned": pd.Timestamp("2020-01-01", tz="Asia/Tokyo") + days,
+            "duration": days,
+            "digits": X[:60, 1].astype(str),
+            "word": np.where(y[:60] > 0, "up", "down"),
+            "level": pd.Categorical(np.arange(60) % 3),
+            "flag": y[:60] > 0.5,
+        }
+    )
+    model = getattr(askey, name)("linear", cv=2).fit(frame, np.arange(60) // 30)
+    assert_allclose(model.predict(dd.from_pandas(frame, 3)).compute(), model.predict(frame))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CoefficientRegressor(),
+        CoefficientClassifier(),
+        KernelRidgeCV(),
+        askey.SVC(),
+        askey.NuSVC(),
+        askey.KreinSVC(),
+        askey.SVR(),
+        askey.NuSVR(),
+        askey.AutoRegressor("linear", cv=2),
+        askey.AutoClassifier("linear", cv=2),
+        askey.KernelSearchCV(askey.SVC(), {"C": [1]}, cv=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_score_takes_partitions_of_unknown_length(model):
+    targets = np.where(y > 0, "up", "down") if is_classifier(model) else y
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=targets)
+    table, kept = dd.from_pandas(frame, npartitions=6), frame[frame.a > -0.9]
+    table = table[table.a > -0.9]  # leaves the first partition empty
+    model.fit(frame[list("abc")][::60], targets[::60])
+    expected = model.score(kept[list("abc")], kept.y)
+    assert model.score(table[list("abc")], table.y) == pytest.approx(expected)
+
+
+def test_lazy_scores_take_weights_and_several_targets():
+    Y, weights = np.column_stack([y, 1e6 + X[:, 0]]), np.arange(len(X)) % 3
+    model = CoefficientRegressor(centers=20).fit(X, Y)
+    expected = pytest.approx(r2_score(Y, model.predict(X), sample_weight=weights))
+    assert model.score(lazy(X), Y, lazy(weights)) == expected
+    assert model.score(X, lazy(Y), lazy(weights)) == expected
+    assert model.score(lazy(X), np.full_like(Y, 0.1), weights) == 0
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.score(lazy(X), Y[1:])
 
 
 def test_the_parquet_example(tmp_path):

@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 from sklearn.metrics import root_mean_squared_error as rmse
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.preprocessing import StandardScaler
 
-from askey import CoefficientRegressor, KernelRidgeCV
+from askey import AutoRegressor, CoefficientRegressor, KernelRidgeCV
 from askey import kernels as K
+from askey.solvers import intervals
 
 exact_and_on_centers = pytest.mark.parametrize("centers", ["auto", 60])
 
@@ -99,6 +103,50 @@ def test_intervals_of_an_interpolating_fit_are_out_of_sample():
     assert rmse(y[:500], model.predict(X[:500])) < 0.01
     low, high = model.predict_interval(X[500:], coverage=0.8).T
     assert np.mean((low < y[500:]) & (y[500:] < high)) == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AutoRegressor("gaussian", learn_weights=False),
+        CoefficientRegressor(),
+        CoefficientRegressor(centers=100),
+        KernelRidgeCV(centers=100),
+    ],
+)
+def test_intervals_cover_new_groups_when_rows_nearly_repeat(model):
+    groups, coverages = np.arange(300) // 10, []
+    options = {"groups": groups} if isinstance(model, AutoRegressor) else {}
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2030, 4))
+        y = X[:, 0] + rng.normal(size=len(X))
+        model.fit(X[groups] + 0.01 * rng.normal(size=(300, 4)), y[groups], **options)
+        low, high = model.predict_interval(X[30:]).T
+        coverages.append(np.mean((low < y[30:]) & (y[30:] < high)))
+    assert 0.85 < np.mean(coverages) < 0.96
+
+
+def test_only_groups_that_share_their_errors_count_as_one_residual():
+    rng = np.random.default_rng(0)
+    groups, zeros = np.arange(400) // 10, np.zeros((400, 1))
+    residuals = rng.normal(size=(400, 1))
+    assert intervals.fit_intervals(zeros, zeros, residuals, groups=groups).rows_per_band > 250
+    shared = intervals.fit_intervals(zeros, zeros, residuals[groups], groups=groups)
+    assert shared.rows_per_band == pytest.approx(40)
+
+
+def test_the_noise_model_holds_out_folds_as_refitting_would():
+    rng = np.random.default_rng(0)
+    X, y, shares = rng.normal(size=(60, 3)), rng.normal(size=60), rng.dirichlet([5] * 60)
+    folds, y = np.arange(60) % 3, y + X[:, 0]
+    standard = StandardScaler().fit_transform(X, sample_weight=shares)
+    options = {"cv": PredefinedSplit(folds), "params": {"sample_weight": shares}}
+    refits = [
+        cross_val_predict(Ridge(a), standard, y, **options) for a in intervals._RIDGE_PENALTIES
+    ]
+    best = min(refits, key=lambda predictions: shares @ (y - predictions) ** 2)
+    assert_allclose(intervals._ridge(X, y, shares, folds)[2], best)
 
 
 def test_intervals_stay_finite_far_away_and_check_their_coverage():

@@ -112,9 +112,10 @@ def test_kernels_alone(name, round_trip):
     np.testing.assert_array_equal(round_trip(kernel.fit(X))(X, 2 * X), kernel(X, 2 * X))
 
 
-@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize("start", ["fit", "partial_fit", "sums"])
 def test_a_stream_goes_on_after_loading(start, round_trip):
-    model = getattr(askey.CoefficientRegressor(centers=8, half_life=50), start)(X, y)
+    model = askey.CoefficientRegressor(centers=8, half_life=50)
+    model = samples.with_kept_sums() if start == "sums" else getattr(model, start)(X, y)
     loaded, more = round_trip(model), samples.rows(30, start=50) + 1
     for each in model, loaded:
         each.partial_fit(more, samples.amounts(more))

@@ -72,6 +72,7 @@ def fitted_models():
         "NuSVR-sparse": askey.NuSVR().fit(sparse.csr_matrix(X), y),
         "OneClassSVM": askey.OneClassSVM().fit(X),
         "CoefficientRegressor": askey.CoefficientRegressor(centers=6).partial_fit(X, y),
+        "CoefficientRegressor-sums": with_kept_sums(),
         "CoefficientRegressor-huber": askey.CoefficientRegressor("tl1", loss="huber").fit(X, y),
         "CoefficientClassifier": askey.CoefficientClassifier("sigmoid").fit(X, classes),
         "KernelRidgeCV": askey.KernelRidgeCV().fit(X, np.column_stack([y, y**2])),
@@ -80,6 +81,14 @@ def fitted_models():
         "AutoRegressor": askey.AutoRegressor("exponential", cv=2).fit(untidy(X), y),
         "askey-fit": from_the_command_line(untidy(X).assign(grade=classes)),
     }
+
+
+def with_kept_sums():
+    """A fit to more rows than its sample holds, with the sample cut down to keep the file small."""
+    X = rows(5100)
+    model = askey.CoefficientRegressor(K.Gaussian(0.5), 1e-22, centers=6).fit(X, amounts(X))
+    model._stream = model._stream._replace(sample=model._stream.sample.at_most(24))
+    return model
 
 
 def untidy(X):

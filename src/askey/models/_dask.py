@@ -63,11 +63,22 @@ def _lazily(predict: Callable[[Any], Any], X: Any) -> Any:
 
 def _made_up_row(X: Any) -> Any:
     if not hasattr(X, "columns"):
-        return np.zeros((1, *X.shape[1:]))
+        return np.full((1, *X.shape[1:]), _made_up_value(X.dtype))
     import pandas as pd
 
-    numeric = map(pd.api.types.is_numeric_dtype, X.dtypes)
-    return pd.DataFrame([[0.0 if kind else "" for kind in numeric]], columns=X.columns)
+    return pd.DataFrame([list(map(_made_up_value, X.dtypes))], columns=X.columns)
+
+
+def _made_up_value(dtype: Any) -> Any:
+    """Zero, as the kind of value that the column holds. Text too may be read as numbers."""
+    if dtype.kind in "biufc":
+        return 0.0
+    import pandas as pd
+
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _made_up_value(dtype.categories.dtype)
+    dated = {"M": pd.Timestamp(0, tz=getattr(dtype, "tz", None)), "m": pd.Timedelta(0)}
+    return dated.get(dtype.kind, "0")
 
 
 def aligned_blocks(X: Any, *companions: Any) -> list[tuple[Any, ...]]:

@@ -16,6 +16,7 @@ from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.moments import FoldedRows, Moments, pool_folds
 from ..solvers.sampling import RowSample, fold_keys, lowest_distinct, merge_samples, row_hashes
+from ..solvers.second_pass import SecondPass
 from ._block_sample import BlockSample, Columns
 from ._dask import aligned_blocks, reduced, shared
 from ._least_squares import AUTO_CENTERS, LeastSquaresModel
@@ -131,10 +132,10 @@ def train_distributed(
         job = shared(partial(_block_moments, encoder, basis, objective.seed, rotation))
         return reduced(pool_folds, [job(*block) for block in blocks])
 
-    folds = moments()
-    model._remember(sample, Z.shape[0], folds, sum(rows.lengths))
     metric = center_gram(objective, basis, None)
-    return train_from_moments(objective, basis, folds, sample, moments, metric)
+    trained = train_from_moments(objective, basis, moments(), sample, SecondPass(moments), metric)
+    model._remember(trained, sample, sum(rows.lengths))
+    return trained
 
 
 def _refuse_what_needs_all_rows(model: LeastSquaresModel, objective: Objective, count: Any) -> None:

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_random_state
 
 from ..arrays import Array, namespace, placed_like, spans, to_host
@@ -14,10 +14,12 @@ from ..kernels.base import as_rows
 from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.intervals import fit_intervals
-from ..solvers.moments import FoldedRows, Moments
+from ..solvers.moments import FoldedRows
 from ..solvers.sampling import RowSample, fold_keys, lowest_distinct, row_hashes
+from ..solvers.second_pass import SecondPass
 from ._base import KernelModel, all_or_nothing
 from ._dask import blockwise, is_lazy
+from ._scores import Regressor
 from ._stream import sample_size
 from ._training import (
     Objective,
@@ -60,10 +62,9 @@ class LeastSquaresModel(KernelModel):
     def _row_weights(self, weights: np.ndarray) -> np.ndarray:
         return weights
 
-    def _remember(self, rows: RowSample, size: int, folds: list[Moments] | None, seen: int) -> None:
-        """Keep what is needed to go on from this fit of `size` centres to `seen` rows."""
+    def _remember(self, trained: Trained, rows: RowSample, seen: int) -> None:
+        """Keep what is needed to go on from this fit to `seen` rows."""
 
-    @all_or_nothing
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit afresh. X may also be sparse, memory-mapped, a tensor or a Dask collection."""
@@ -85,7 +86,7 @@ class LeastSquaresModel(KernelModel):
         Z = self._choose_centers(kernel, rows, hashes)
         if Z is None:
             trained = train_exact(objective, kernel, rows, hashes)
-            self._remember(rows, trained.basis.Z.shape[0], None, len(hashes))
+            self._remember(trained, rows, len(hashes))
             return trained
         size = Z.shape[0]
         basis = Basis(kernel, Z)
@@ -93,10 +94,12 @@ class LeastSquaresModel(KernelModel):
         if objective.huber:
             return train_huber_on_centers(objective, folded, rows)
         folds = folded.moments(rows.y)
-        self._remember(rows, size, folds, len(hashes))
         sample = rows.at_most(sample_size(rows.X, size))
-        second_pass, metric = partial(folded.moments, rows.y), center_gram(objective, basis, rows.X)
-        return train_from_moments(objective, basis, folds, sample, second_pass, metric)
+        again = SecondPass(partial(folded.moments, rows.y))
+        metric = center_gram(objective, basis, rows.X)
+        trained = train_from_moments(objective, basis, folds, sample, again, metric)
+        self._remember(trained, sample, len(hashes))
+        return trained
 
     def _choose_centers(self, kernel: Kernel, rows: RowSample, hashes: np.ndarray) -> Array:
         """The user's centres, some of the distinct rows, or None for an exact fit."""
@@ -181,7 +184,7 @@ class LeastSquaresModel(KernelModel):
         return values
 
 
-class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):
+class LeastSquaresRegressor(MultiOutputMixin, Regressor, LeastSquaresModel):
     @blockwise
     def predict(self, X: Any) -> Array:
         """(rows,), or (rows, targets) if y had columns."""
@@ -212,13 +215,13 @@ class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel)
         return y.reshape(len(y), -1)
 
     def _store(self, trained: Trained) -> None:
-        X, weights, predictions, residuals = trained.calibration()
+        X, weights, predictions, residuals, groups = trained.calibration()
         Z = trained.basis.Z
         # The noise level is learned from kernel values against a few centres, for any kind of row.
         count = int(np.clip(len(weights) // _ROWS_PER_LANDMARK, 1, _MOST_LANDMARKS))
         picks = np.unique(np.linspace(0, Z.shape[0] - 1, count).astype(int))
         landmarks = Basis(trained.basis.kernel, Z[placed_like(picks, Z)])
         features = to_host(landmarks.block(X))
-        intervals = fit_intervals(features, predictions, residuals, weights)
+        intervals = fit_intervals(features, predictions, residuals, weights, groups)
         super()._store(trained)
         self._landmarks, self._intervals = landmarks, intervals

@@ -1,6 +1,6 @@
 """The bounded state behind `partial_fit`, and centres that follow a drifting stream.
 
-A stream is its folds' moments and a sample of its rows. New centres need new moments, and the
+A stream is its folds' factors and a sample of its rows. New centres need new factors, and the
 past's share of those can only come from the sample. So centres are chosen afresh while the sample
 still holds every row, and after that only when new rows keep falling far from all of them.
 """
@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, stack_rows, take_rows
+from ..arrays import Array, stack_rows, take_rows, to_host
 from ..kernels import Kernel
 from ..kernels.tiles import Basis
 from ..solvers.centers import CANDIDATES_PER_CENTER, Distances, spread_centers
-from ..solvers.moments import FoldedRows, Moments, pool_folds
+from ..solvers.factors import Factor, extended
+from ..solvers.moments import FoldedRows, Sums
 from ..solvers.sampling import RowSample, distinct_rows, fold_keys, merge_samples, row_hashes
 
 _FORGOTTEN = 1e-14  # a row whose weight has faded this far is dropped
@@ -26,13 +27,24 @@ _NEW_REGION_SHARE = 0.25  # of the past's weight, that a batch from a new region
 # a cap, to a running sum, and every row takes off an allowance (a CUSUM test).
 _REACH_QUANTILE, _EVIDENCE_CAP, _ALLOWANCE, _ALARM = 0.95, 5, 0.2, 20
 
+_Predict = Callable[[Array], Array]
+
 
 class Stream(NamedTuple):
     sample: RowSample
-    folds: list[Moments] | None  # None where they are to be summed again from the sample
+    folds: list[Factor] | None  # None until the first batch after `fit`
     rows_seen: int
     reach: float | None = None  # the distance from the centres within which a row is familiar
     evidence: float = 0.0  # that the stream has left the centres behind
+    fit_sums: Sums | None = None  # if `fit` kept them; it spends no time on factoring them
+    floor: float = 0.0  # the least penalty that the rounding of those sums allows
+
+    def factored(self) -> "Stream":
+        if self.fit_sums is None:
+            return self
+        folds, rotation, floor = self.fit_sums
+        factors = [Factor.of(fold, rotation) for fold in folds]
+        return self._replace(folds=factors, fit_sums=None, floor=floor)
 
 
 def fading(count: int, half_life: float | None) -> tuple[np.ndarray | float, float]:
@@ -65,32 +77,36 @@ class StreamUpdate(NamedTuple):
             basis = self._basis(kernel, sample.X, sample.scaled_weights)
         else:
             basis = Basis(kernel, self.centers)
-        return Stream(sample, self._moments(basis, batch), len(batch.weights)), basis
+        return Stream(sample, self._extended(None, basis, batch), len(batch.weights)), basis
 
     def advance(
-        self, stream: Stream, basis: Basis, batch: RowSample, fade: float
+        self, stream: Stream, basis: Basis, batch: RowSample, fade: float, predict: _Predict
     ) -> tuple[Stream, Basis]:
         """The stream after `batch`, with the earlier rows' weights multiplied by `fade`."""
-        capacity = self._capacity(batch)
+        stream, capacity = stream.factored(), self._capacity(batch)
         past, recent = stream.sample.faded(fade), batch.at_most(capacity)
         past = past.take(np.flatnonzero(past.scaled_weights > _FORGOTTEN * recent.weights.max()))
         sample = merge_samples([past, recent], capacity)
         rows_seen = stream.rows_seen + len(batch.weights)
         folds, reach, evidence = stream.folds, stream.reach, 0.0
-        if self._automatic and folds is not None and past.threshold > 0:
+        if self._automatic and past.threshold > 0:
             if reach is None:
                 distances = _distances_to_centers(basis, stream.sample, self.seed)
                 reach = float(np.quantile(distances, _REACH_QUANTILE)) if len(distances) else 0.0
             evidence = max(0.0, stream.evidence + self._surprise(basis, recent, reach))
-        if self._automatic and (folds is None or past.threshold == 0 or evidence > _ALARM):
+        too_many = self._automatic and basis.Z.shape[0] > self.centers
+        if self._automatic and (too_many or past.threshold == 0 or evidence > _ALARM):
             basis = self._new_basis(past, recent, basis.Z if fade == 1 else None, evidence > 0)
             folds, reach, evidence = None, None, 0.0
-        parts = [self._moments(basis, batch)]
+        floor = 0.0 if folds is None else fade * stream.floor
         if folds is not None:
-            parts.append(folds if fade == 1 else [fold.faded(fade) for fold in folds])
+            folds = folds if fade == 1 else [fold.faded(fade) for fold in folds]
+        elif stream.folds is None and past.threshold > 0 and len(past.weights):
+            folds = self._recovered(basis, past, predict)
         elif len(past.weights):
-            parts.append(self._moments(basis, past))
-        return Stream(sample, pool_folds(parts), rows_seen, reach, evidence), basis
+            folds = self._extended(None, basis, past)
+        folds = self._extended(folds, basis, batch)
+        return Stream(sample, folds, rows_seen, reach, evidence, floor=floor), basis
 
     @property
     def _automatic(self) -> bool:
@@ -99,9 +115,21 @@ class StreamUpdate(NamedTuple):
     def _capacity(self, batch: RowSample) -> int:
         return sample_size(batch.X, self.centers if self._automatic else self.centers.shape[0])
 
-    def _moments(self, basis: Basis, rows: RowSample) -> list[Moments]:
+    def _extended(self, folds: list[Factor] | None, basis: Basis, rows: RowSample) -> list[Factor]:
         keys = fold_keys(rows.X, basis.Z, self.seed)
-        return FoldedRows(basis, rows.X, rows.scaled_weights, keys).moments(rows.y)
+        return extended(folds, FoldedRows(basis, rows.X, rows.scaled_weights, keys), rows.y)
+
+    def _recovered(self, basis: Basis, past: RowSample, predict: _Predict) -> list[Factor]:
+        """Factors for the rows of a fit that kept no sums, from its sample and its function.
+
+        A row that stands for k rows gets the residual of their mean, 1 / sqrt(k) of its own. The
+        rest of the noise counts in the scores, and moves no coefficient.
+        """
+        fitted = to_host(predict(past.X)).reshape(past.y.shape)
+        residuals, shares = past.y - fitted, (past.weights / past.scaled_weights)[:, None]
+        folds = self._extended(None, basis, past._replace(y=fitted + np.sqrt(shares) * residuals))
+        noise = np.average((1 - shares) * residuals**2, axis=0, weights=past.scaled_weights)
+        return [fold.with_noise(noise) for fold in folds]
 
     def _surprise(self, basis: Basis, recent: RowSample, reach: float) -> float:
         distances = _distances_to_centers(basis, recent, self.seed)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,10 @@ from ..solvers.exact import ExactProblem
 from ..solvers.folds import FoldFit, FoldProblem, RowsProblem
 from ..solvers.huber import LeastSquares, fit_huber
 from ..solvers.linalg import threads_for
-from ..solvers.moments import FOLDS, FoldedRows, Moments
+from ..solvers.moments import FOLDS, FoldedRows, Moments, Sums
 from ..solvers.penalties import Fit
 from ..solvers.sampling import RowSample, distinct_rows, fold_keys, row_hashes
-from ..solvers.second_pass import fit_rotated, needs_second_pass
+from ..solvers.second_pass import SecondPass, refined
 
 _CALIBRATION_ROWS = 5000  # pin a 90% interval's coverage to within half a point
 _MOST_SHRINKING = 0.9
@@ -42,6 +43,7 @@ class Calibration(NamedTuple):
     weights: np.ndarray
     predictions: np.ndarray
     residuals: np.ndarray
+    groups: np.ndarray  # equal for rows that were held out together as repeats
 
 
 class Trained(NamedTuple):
@@ -51,6 +53,7 @@ class Trained(NamedTuple):
     size: float  # of the basis, where a row of weight 2 in an exact fit counts twice
     calibration: Callable[[], Calibration]
     delta: np.ndarray | None = None  # of the Huber loss
+    sums: Sums | None = None  # of a squared-loss fit on centres
 
 
 def require_room(X: Array, size: int, exact: bool) -> None:
@@ -90,7 +93,9 @@ def train_exact(
     _warn_if_raised(fit, penalties)
     held_out = np.zeros_like(rows.y)
     held_out[used] = predictions
-    return Trained(basis, fit, weight, weight, lambda: _sampled(rows, held_out), delta)
+    groups = np.zeros(len(held_out))
+    groups[used] = problem.group_numbers
+    return Trained(basis, fit, weight, weight, lambda: _sampled(rows, held_out, groups), delta)
 
 
 def train_huber_on_centers(objective: Objective, folded: FoldedRows, rows: RowSample) -> Trained:
@@ -100,7 +105,8 @@ def train_huber_on_centers(objective: Objective, folded: FoldedRows, rows: RowSa
     with threads_for(size):
         fit, held_out, delta = _huber(problem, rows.y, penalties)
     _warn_if_raised(fit, penalties)
-    return Trained(folded.basis, fit, weight, size, lambda: _sampled(rows, held_out), delta)
+    calibration = partial(_sampled, rows, held_out, folded.keys)
+    return Trained(folded.basis, fit, weight, size, calibration, delta)
 
 
 def train_from_moments(
@@ -108,7 +114,7 @@ def train_from_moments(
     basis: Basis,
     folds: list[Moments],
     sample: RowSample,
-    second_pass: Callable[[Array], list[Moments]] | None = None,
+    second_pass: SecondPass,
     metric: Array = None,
 ) -> Trained:
     """`sample` is drawn from the rows behind `folds`, which `second_pass` can sum again."""
@@ -116,9 +122,9 @@ def train_from_moments(
     problem = FoldProblem(folds, size, fit_intercept=objective.fit_intercept, metric=metric)
     penalties = objective.penalties(problem.weight, size)
     with threads_for(size):
-        found = problem.fit(penalties)
-        if second_pass and needs_second_pass(problem, found.fit, penalties, basis, sample):
-            found = fit_rotated(problem, found.fit, penalties, second_pass)
+        found, sums = refined(
+            problem, problem.fit(penalties), penalties, basis, sample, second_pass
+        )
     _warn_if_raised(found.fit, penalties)
     return Trained(
         basis,
@@ -126,6 +132,7 @@ def train_from_moments(
         problem.weight,
         size,
         lambda: _out_of_fold(found, basis, sample, objective.seed),
+        sums=sums,
     )
 
 
@@ -154,10 +161,10 @@ def _warn_if_raised(fit: Fit, asked: np.ndarray | None) -> None:
         warnings.warn(message, stacklevel=2)
 
 
-def _sampled(rows: RowSample, held_out: np.ndarray) -> Calibration:
-    both = rows._replace(y=np.hstack([rows.y, held_out])).at_most(_CALIBRATION_ROWS)
-    y, held_out = np.hsplit(both.y, 2)
-    return Calibration(both.X, both.scaled_weights, held_out, y - held_out)
+def _sampled(rows: RowSample, held_out: np.ndarray, groups: np.ndarray) -> Calibration:
+    sample = rows._replace(y=np.arange(len(groups))).at_most(_CALIBRATION_ROWS)
+    y, held_out, groups = rows.y[sample.y], held_out[sample.y], groups[sample.y]
+    return Calibration(sample.X, sample.scaled_weights, held_out, y - held_out, groups)
 
 
 def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> Calibration:
@@ -172,4 +179,5 @@ def _out_of_fold(found: FoldFit, basis: Basis, sample: RowSample, seed: int) -> 
     inside, outside = (sample.scaled_weights @ abs(sample.y - f) for f in (fitted, held_out))
     ratio = np.divide(inside, outside, out=np.ones_like(inside), where=outside > 0)
     shrink = np.clip(ratio ** (1 / (2 * FOLDS - 1)), _MOST_SHRINKING, 1)
-    return Calibration(sample.X, sample.scaled_weights, held_out, shrink * (sample.y - held_out))
+    residuals = shrink * (sample.y - held_out)
+    return Calibration(sample.X, sample.scaled_weights, held_out, residuals, folded.keys[scored])

@@ -1,20 +1,22 @@
 """Coefficient-regularized least squares, which asks nothing of the kernel."""
 
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from ..arrays import Array, to_host
 from ..kernels.base import checked_number
-from ..solvers.moments import Moments
+from ..solvers.factors import moments_of
 from ..solvers.sampling import RowSample
+from ..solvers.second_pass import SecondPass
 from ._base import all_or_nothing
 from ._classes import encode_classes, labels_like
 from ._dask import blockwise, is_lazy
-from ._least_squares import LeastSquaresModel, LeastSquaresRegressor
+from ._least_squares import AUTO_CENTERS, LeastSquaresModel, LeastSquaresRegressor
+from ._scores import Classifier
 from ._stream import Stream, StreamUpdate, fading, sample_size
 from ._training import Objective, Trained, require_room, train_from_moments
 
@@ -67,13 +69,14 @@ class _CoefficientModel(LeastSquaresModel):
         if not isinstance(self.lam, str) and np.isclose(self.lam_, self.lam, 1e-12, 0):
             self.lam_ = float(self.lam)
 
-    def _remember(self, rows: RowSample, size: int, folds: list[Moments] | None, seen: int) -> None:
+    def _remember(self, trained: Trained, rows: RowSample, seen: int) -> None:
         self._stream = None
         if hasattr(self, "partial_fit"):
+            size = trained.basis.Z.shape[0]
             sample = rows.at_most(sample_size(rows.X, size))
             wanted = size <= _KEPT_SUMS_CENTERS or self._center_count(size) is None
-            kept = folds if wanted and sample.threshold > 0 else None
-            self._stream = Stream(sample, kept, seen)
+            kept = trained.sums if wanted and sample.threshold > 0 else None
+            self._stream = Stream(sample, None, seen, fit_sums=kept)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         if is_lazy(X):
@@ -85,7 +88,8 @@ class _CoefficientModel(LeastSquaresModel):
         stream = None if first else self._stream_for(y)
         seed = [objective.seed, 0 if stream is None else stream.rows_seen]
         batch = RowSample.of(X, y, self._row_weights(weights), seed)
-        count = self._center_count(_STREAM_CENTERS)
+        held = 0 if first else self.centers_.shape[0]
+        count = self._center_count(min(max(held, _STREAM_CENTERS), AUTO_CENTERS))
         centers = self._given_centers(X) if count is None else count
         require_room(X, count or centers.shape[0], exact=False)
         update = StreamUpdate(centers, self._fitted_kernel, objective.seed)
@@ -93,9 +97,11 @@ class _CoefficientModel(LeastSquaresModel):
             stream, basis = update.start(batch)
         else:
             fade = fading(len(weights), self.half_life)[1]
-            stream, basis = update.advance(stream, self._basis, batch, fade)
+            stream, basis = update.advance(stream, self._basis, batch, fade, self._decide)
         assert stream.folds is not None
-        self._store(train_from_moments(objective, basis, stream.folds, stream.sample))
+        moments = partial(moments_of, stream.folds)
+        again = SecondPass(moments, stream.floor, np.inf if first else self.lam_)
+        self._store(train_from_moments(objective, basis, moments(), stream.sample, again))
         self._stream = stream
         return self
 
@@ -113,10 +119,11 @@ class _CoefficientModel(LeastSquaresModel):
         sample, folds, rows_seen, *_ = self._stream
         if y.shape[1] != sample.y.shape[1]:
             raise ValueError(f"y has {y.shape[1]} targets, but the model has {sample.y.shape[1]}.")
-        if folds is None and sample.threshold > 0:
+        if folds is None and self._stream.fit_sums is None and sample.threshold > 0:
             warnings.warn(
                 f"fit kept {len(sample.y):,} of its {rows_seen:,} rows, and partial_fit goes on "
-                "from those. To keep the sums over all rows, start with partial_fit.",
+                "from those and the fitted function. To keep the sums over all rows, start with "
+                "partial_fit.",
                 stacklevel=4,
             )
         return self._stream
@@ -139,7 +146,7 @@ class CoefficientRegressor(_CoefficientModel, LeastSquaresRegressor):
     theta : the schedule is lam = T^-theta, for 0 < theta < 1/3. It suits proofs, not use.
     loss : "squared", or "huber" for targets with outliers, which needs `fit`.
     fit_intercept : whether to fit b, which is not penalised.
-    centers : "auto" (exact up to 5,000 distinct rows, then 2,000 centres; 1,000 in `partial_fit`),
+    centers : "auto" (exact up to 5,000 distinct rows, then 2,000 centres; 1,000 in a new stream),
         "all", a count, or an array of rows.
     half_life : the number of later rows after which a row's weight has halved, or None.
     random_state : decides the centres and the folds.
@@ -188,7 +195,7 @@ class CoefficientRegressor(_CoefficientModel, LeastSquaresRegressor):
             self._stream = None
 
 
-class CoefficientClassifier(ClassifierMixin, _CoefficientModel):
+class CoefficientClassifier(Classifier, _CoefficientModel):
     """`CoefficientRegressor` on targets of +1 for a row's class and -1 for the others.
 
     It takes any kernel, and all classes share one factorisation. Parameters and attributes are the

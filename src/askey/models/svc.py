@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from ..arrays import Array, placed_like, spans, to_host
 from ..kernels import Kernel
@@ -14,6 +13,7 @@ from ..solvers.gram import Gram
 from ._base import all_or_nothing
 from ._classes import encode_classes, labels_like
 from ._dask import blockwise
+from ._scores import Classifier
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel
 
 _VOTED_VALUES = 2**21  # decision values held at a time while voting
@@ -28,7 +28,7 @@ class Pair(NamedTuple):
     rows: np.ndarray
 
 
-class PairwiseClassifier(ClassifierMixin, SupportVectorModel):
+class PairwiseClassifier(Classifier, SupportVectorModel):
     """One machine for each pair of classes; a subclass says how a pair is solved."""
 
     class_weight: Any

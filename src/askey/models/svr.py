@@ -4,16 +4,16 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from ..arrays import Array
 from ..solvers import svm
 from ._base import all_or_nothing
 from ._dask import blockwise
+from ._scores import Regressor
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel, Training
 
 
-class _Regressor(RegressorMixin, SupportVectorModel):
+class _Regressor(Regressor, SupportVectorModel):
     C: float
 
     def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> svm.Machine:

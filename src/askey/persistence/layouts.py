@@ -29,8 +29,9 @@ from ..selection.columns import Encoding
 from ..selection.learners import Expansion
 from ..selection.search import KernelSearchCV
 from ..selection.views import FeatureMap
+from ..solvers.factors import Factor
 from ..solvers.intervals import Intervals, _Spread
-from ..solvers.moments import Moments
+from ..solvers.moments import Moments, Sums
 from ..solvers.sampling import RowSample
 from ..tables.model import TableModel
 from ..tables.schema import Column, Schema
@@ -159,8 +160,10 @@ _LEAST_SQUARES = {
     "Basis": _record(Basis, "kernel", centers="Z"),
     "Intervals": _record(Intervals, "spreads rows_per_band"),
     "Spread": _record(_Spread, "knots coef intercept limits bands quantiles"),
-    "Stream": _record(Stream, "sample folds rows_seen reach evidence"),
+    "Stream": _record(Stream, "sample folds rows_seen reach evidence fit_sums floor"),
     "RowSample": _record(RowSample, "X y weights draws threshold"),
+    "Factor": _record(Factor, "rows weight mean root"),
+    "Sums": _record(Sums, "folds rotation floor"),
     "Moments": _record(Moments, "rows weight mean scatter"),
 }
 

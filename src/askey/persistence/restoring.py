@@ -100,7 +100,13 @@ def _check_stream(stream: Any, size: int, n_features: int, n_outputs: int) -> No
     if stream.folds is not None:
         for fold, _ in zip(stream.folds, range(FOLDS), strict=True):
             _expect("a fold's mean", fold.mean, width)
+            _expect("a fold's root", fold.root, width, width)
+    if (sums := stream.fit_sums) is not None:
+        for fold, _ in zip(sums.folds, range(FOLDS), strict=True):
+            _expect("a fold's mean", fold.mean, width)
             _expect("a fold's scatter", fold.scatter, width, width)
+        if sums.rotation is not None:
+            _expect("the sums' rotation", sums.rotation, size, size)
 
 
 def _basis(model: Any, centers: Array, size: int) -> Basis:

@@ -84,6 +84,14 @@ class ExactProblem:
         """The coefficient penalty is mu sum coef_weights alpha^2."""
         return 1 / self.merged_weights
 
+    @property
+    def group_numbers(self) -> np.ndarray:
+        """A number for each row of the targets, equal for rows that are left out together."""
+        numbers = np.empty(len(self.K), np.intp)
+        for members in self._groups:
+            numbers[members] = members[:, :1]
+        return numbers[self.owners]
+
     @cached_property
     def _weighted(self) -> Array:
         if (self.merged_weights == 1).all():

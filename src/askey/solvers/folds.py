@@ -57,6 +57,7 @@ class FoldProblem:
         metric: Array = None,
         rotated: bool = False,
         every_fold: bool = False,
+        floor: float = 0.0,
     ) -> None:
         self.folds, self.fit_intercept, self.rotated = folds, fit_intercept, rotated
         self.features, self.targets = slice(size), slice(size, None)
@@ -75,6 +76,7 @@ class FoldProblem:
         else:
             self.top = self.weight * float(self.metric.diagonal().mean())
             self.floor = self.top * _RIDGE_FLOOR
+        self.floor = max(self.floor, floor)
         self._solvers: dict[int | None, FactorEach | ReduceOnce] = {}
 
     def fit(self, penalties: np.ndarray | None = None, top: float | None = None) -> FoldFit:

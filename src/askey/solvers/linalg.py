@@ -16,7 +16,7 @@ from scipy.linalg import blas, lapack
 from ..arrays import Array, is_tensor, namespace, spans
 from ..parallel import single_threaded_blas
 
-_MIRROR_TILE = 128
+_MIRROR_TILE, _QR_PANEL = 128, 32
 
 
 def threads_for(size: int, small: int = 1024) -> AbstractContextManager[None]:
@@ -52,6 +52,20 @@ def add_gram(total: Array, rows: Array) -> None:
     rows = np.ascontiguousarray(rows, dtype=np.float64)
     count, width = rows.shape
     _call("dsyrk", b"L", b"N", width, count, 1.0, rows, width, 1.0, total, width)
+
+
+def add_to_root(root: Array, rows: Array) -> None:
+    """Change the upper triangular root so that root' root grows by rows' rows, by a QR step."""
+    if is_tensor(root):
+        xp = namespace(root)
+        root[:] = xp.linalg.qr(xp.concat([root, rows]), mode="r")[1]
+        return
+    upper, below = np.asfortranarray(root), np.array(rows, dtype=np.float64, order="F")
+    count, width = below.shape
+    panel = min(_QR_PANEL, width)
+    blocks, work, status = np.empty(panel * width), np.empty(panel * width), np.zeros(1, np.intc)
+    _call("dtpqrt", count, width, 0, panel, upper, width, below, count, blocks, panel, work, status)
+    root[:] = upper
 
 
 def times(matrix: Array, columns: Array) -> Array:

@@ -1,10 +1,11 @@
 """The sums that least squares on m centres needs, in O(m^2) memory however many rows there are.
 
-They add over any split of the rows, which gives streaming, `partial_fit` and Dask. Each fold has
-its own sums, so that cross-validation takes no further pass.
+They add over any split of the rows, which gives streaming and Dask. Each fold has its own sums,
+so that cross-validation takes no further pass.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import gcd, sqrt
 from typing import NamedTuple
 
@@ -29,8 +30,13 @@ class Moments(NamedTuple):
     mean: Array
     scatter: Array  # sum w (z - mean) (z - mean)'
 
-    def faded(self, factor: float) -> "Moments":
-        return Moments(self.rows * factor, self.weight * factor, self.mean, self.scatter * factor)
+
+class Sums(NamedTuple):
+    """Each fold's moments, of the kernel values times `rotation` if there is one."""
+
+    folds: list[Moments]
+    rotation: Array
+    floor: float  # the least penalty that they resolve
 
 
 def mean_of(parts: list[Moments]) -> Array:
@@ -68,7 +74,7 @@ class FoldedRows:
     """
 
     def __init__(self, basis: Basis, X: Array, weights: np.ndarray, keys: np.ndarray) -> None:
-        self.basis, self.X, self.weights = basis, X, weights
+        self.basis, self.X, self.weights, self.keys = basis, X, weights, keys
         folds = np.where(weights > 0, keys % FOLDS, FOLDS)
         self.members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
         self._home = X if is_tensor(X) else weights
@@ -104,17 +110,33 @@ class FoldedRows:
 
     def _blocks(self, members: np.ndarray) -> Iterator[tuple[np.ndarray, Array]]:
         """(rows, their kernel values), the values in a buffer that the next block reuses."""
-        buffer = self._zeros(min(len(members), self._block_rows), self.basis.Z.shape[0])
+        buffer = self.zeros(min(len(members), self._block_rows), self.basis.Z.shape[0])
         for span in spans(len(members), self._block_rows):
             raise_if_cancelled()
             rows = members[span]
             yield rows, self.basis.block(take_rows(self.X, rows), out=buffer[: len(rows)])
 
     def _accumulate(self, members: np.ndarray, y: np.ndarray, rotation: Array) -> Moments:
+        width = self.basis.Z.shape[0] + y.shape[1]
+        mean, scatter = self.zeros(width), self.zeros(width, width)
+        total = self.feed(partial(add_gram, scatter), members, y, 0.0, mean, rotation)
+        return Moments(len(members), total, mean, mirror(scatter))
+
+    def feed(
+        self,
+        add: Callable[[Array], None],
+        members: np.ndarray,
+        y: np.ndarray,
+        total: float,
+        mean: Array,
+        rotation: Array = None,
+    ) -> float:
+        """Give `add` blocks B, where B' B is what the scatter grows by with these rows.
+
+        `total` and `mean` are of the earlier rows. The mean is updated, and the total returned.
+        """
         xp, size = namespace(self._home), self.basis.Z.shape[0]
-        width = size + y.shape[1]
-        total, mean, scatter = 0.0, self._zeros(width), self._zeros(width, width)
-        buffer = self._zeros(min(len(members), self._block_rows) + 1, width)
+        buffer = self.zeros(min(len(members), self._block_rows) + 1, len(mean))
         for rows, values in self._blocks(members):
             values = values if rotation is None else values @ rotation
             weights, targets = placed_like(self.weights[rows], mean), placed_like(y[rows], mean)
@@ -127,11 +149,11 @@ class FoldedRows:
                 block *= xp.sqrt(weights)[:, None]
             # One more row accounts for the gap between the block's mean and the running one.
             buffer[len(rows)] = sqrt(total / (total + weight) * weight) * (centre - mean)
-            add_gram(scatter, buffer[: len(rows) + 1])
+            add(buffer[: len(rows) + 1])
             total += weight
             mean += (centre - mean) * (weight / total)
-        return Moments(len(members), total, mean, mirror(scatter))
+        return total
 
-    def _zeros(self, *shape: int) -> Array:
+    def zeros(self, *shape: int) -> Array:
         xp = namespace(self._home)
         return xp.zeros(shape, dtype=xp.float64, device=self._home.device)

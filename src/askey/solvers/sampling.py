@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from ..arrays import Array, placed_like, spans, stack_rows, to_host
@@ -13,6 +14,8 @@ from ..arrays import Array, placed_like, spans, stack_rows, to_host
 _CHUNK_VALUES = 2**13  # larger temporaries cost page faults in Dask's workers, which trim the heap
 _DIRECTIONS, _PROBES = 8, 128  # in which, and from how many centres, gaps are measured
 _NEIGHBOUR, _SLABS_PER_GAP = 16, 48
+# Even on a line, only a ninth of scattered points see such a jump in their neighbours' distances.
+_JUMP, _MOST_COPIES, _COPIED_SHARE, _LEAST_COPIED = 10, 32, 0.25, 6
 _SALT = 0x5A3E91C7  # keeps the draws independent of data that was simulated from the same seed
 
 
@@ -59,23 +62,46 @@ def fold_keys(X: Array, centers: Array, seed: int) -> np.ndarray:
     """Keys whose remainders make folds that keep nearly identical rows together.
 
     Space is cut into parallel slabs, thinner than the gaps between centres, so that leaving
-    one out costs the fit nothing it could resolve. Rows that are not numbers go by their hashes.
+    one out costs the fit nothing it could resolve. Where many centres nearly repeat each other,
+    slabs would cut through such groups, so each row goes with the nearest group instead. Rows
+    that are not numbers go by their hashes.
     """
     if centers.ndim != 2 or centers.shape[0] < 2 or object in (X.dtype, centers.dtype):
         return row_hashes(X, seed)
     directions = np.random.default_rng([_SALT, seed]).normal(size=(X.shape[1], _DIRECTIONS))
     points = to_host(centers) @ directions
-    rank = min(_NEIGHBOUR, len(points) // 8 + 1)  # the nearest centres may be repeats themselves
-    gaps = np.partition(cdist(points[:: len(points) // _PROBES + 1], points), rank)[:, rank]
-    width = np.median(gaps) / _SLABS_PER_GAP
+    distances = cdist(points[:: len(points) // _PROBES + 1], points)
+    most = min(_MOST_COPIES, len(points) // 8 + 1)
+    nearest = np.sort(np.partition(distances, most)[:, : most + 1])[:, 1:]
+    if radius := _copy_radius(nearest):
+        tree = KDTree(points)
+        leaders = np.unique([min(near) for near in tree.query_ball_point(points, radius)])
+        return KDTree(points[leaders]).query(_projected(X, directions))[1].astype(np.uint64)
+    # The nearest centres may be repeats themselves.
+    width = np.median(nearest[:, min(_NEIGHBOUR, most) - 1]) / _SLABS_PER_GAP
     if not width > 1e-12 * abs(points).max():
         return row_hashes(X, seed)
-    normal = directions[:, 0] / width
-    chunks = spans(X.shape[0], X.shape[0] if sparse.issparse(X) else _CHUNK_VALUES / X.shape[1])
-    places = np.concatenate([to_host(X[span]) @ normal for span in chunks])
+    places = _projected(X, directions[:, 0] / width)
     slabs = np.floor(places + 0.5).clip(-(2.0**62), 2.0**62).astype(np.int64).view(np.uint64)
     # Each run of slabs serves the folds in turn, from a start that no lattice keeps step with.
     return slabs + _mixed(slabs >> 2)
+
+
+def _copy_radius(nearest: np.ndarray) -> float:
+    """What parts a point's near copies from other points, or 0 if few points have any.
+
+    `nearest` has each point's distances to its neighbours, in ascending order.
+    """
+    inner, outer = nearest[:, :-1], nearest[:, 1:]
+    jumps = (inner > 0) & (outer > _JUMP * inner)
+    if jumps.any(axis=1).sum() < max(_COPIED_SHARE * len(nearest), _LEAST_COPIED):
+        return 0.0
+    return float(np.median(np.sqrt(inner[jumps] * outer[jumps])))
+
+
+def _projected(X: Array, directions: np.ndarray) -> np.ndarray:
+    chunks = spans(X.shape[0], X.shape[0] if sparse.issparse(X) else _CHUNK_VALUES / X.shape[1])
+    return np.concatenate([to_host(X[span]) @ directions for span in chunks])
 
 
 def distinct_rows(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
