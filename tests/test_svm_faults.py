@@ -312,6 +312,14 @@ def test_a_failed_fit_leaves_the_old_model_whole(Model):
     assert_array_equal(values(model, X), expected)
 
 
+def test_a_failed_fit_leaves_an_auto_model_whole():
+    model = askey.AutoClassifier("linear", cv=2).fit(X[:60], y[:60])
+    expected = model.predict_proba(X)
+    with pytest.raises(ValueError, match="1 class"):
+        model.fit(X[:9, :2], np.zeros(9))
+    assert_array_equal(model.predict_proba(X), expected)
+
+
 def test_a_callable_that_works_in_place_spoils_nothing():
     def kernel(A, B):
         A *= 0.5

@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..arrays import spans, to_host
 from ..kernels import Sample
 from ..kernels.base import checked_number
+from ..models._base import all_or_nothing
 from .blend import Member, choose_weights, fit_members
 from .columns import Encoding, as_table
 from .engine import Fold
@@ -65,12 +66,12 @@ class AutoModel(BaseEstimator):
         """Learn from the blend's held-out predictions, and return them as corrected."""
         raise NotImplementedError
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search, then fit the winners to all rows. Rows of one group are held out together."""
         start, budget = time.monotonic(), np.inf
         if self.time_budget is not None:
             budget = checked_number("time_budget", self.time_budget, above=0)
-        self.__dict__.pop("members_", None)
         study, folds = self._study(X, y, groups)
         count, end = study.X.shape[0], start + budget
 
