@@ -227,6 +227,18 @@ def test_a_small_update_keeps_a_fit_with_a_tiny_lam(rows, centers):
     assert rmse(truth, model.partial_fit(X[:10], y[:10]).predict(X)) < 1.2 * before < 0.06
 
 
+def test_a_few_rows_from_a_new_region_leave_the_kernel_and_the_old_region_alone():
+    X, y, truth, _ = wave(9000)
+    y = y - truth + np.sin(X[:, 0])  # slow enough for the default kernel to resolve
+    model = CoefficientRegressor(centers=50).fit(X, y)
+    before, gamma = rmse(y, model.predict(X)), model.kernel_.gamma_
+    new = np.linspace(21, 23, 10)[:, None]
+    model.partial_fit(new, np.sin(new[:, 0]))
+    assert model.centers_.max() > 21
+    assert model.kernel_.gamma_ == pytest.approx(gamma, rel=0.05)
+    assert rmse(y, model.predict(X)) < 1.01 * before < 0.105
+
+
 def test_a_small_update_keeps_the_centres_of_a_larger_fit(monkeypatch):
     monkeypatch.setattr(coefficient, "_STREAM_CENTERS", 20)
     X, y = sample(100)

@@ -142,7 +142,8 @@ class StreamUpdate(NamedTuple):
         old, new = past.scaled_weights, recent.scaled_weights
         boost = max(1, _NEW_REGION_SHARE * old.sum() / new.sum()) if moved else 1
         X, weights = stack_rows([past.X, recent.X]), np.concatenate([old, boost * new])
-        return self._basis(self.fit_kernel(X, weights), X, weights, former)
+        kernel = self.fit_kernel(X, np.concatenate([old, new]))  # a few rows must not widen it
+        return self._basis(kernel, X, weights, former)
 
     def _basis(self, kernel: Kernel, X: Array, weights: np.ndarray, former: Array = None) -> Basis:
         """Half the centres follow the weights. The rest keep every region covered, however rare."""

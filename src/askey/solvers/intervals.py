@@ -3,7 +3,7 @@
 A small ridge regression learns the residuals' log size from the prediction and from whatever
 features the caller has. Residuals divided by that size then give each tail its own quantile, as
 in normalised conformal prediction, separately for low and high predictions if there are enough.
-Each residual's size comes from a regression that saw neither it nor the rest of its group.
+Each residual's size comes from a regression that saw neither it nor a residual tied to it.
 """
 
 import warnings
@@ -21,6 +21,7 @@ _RIDGE_PENALTIES = 10.0 ** np.arange(-6, 3)  # for standardised features and uni
 _ROWS_PER_KNOT, _MOST_KNOTS = 25, 10
 _ROWS_PER_BAND, _MOST_BANDS = 500, 6
 _GROUP_FOLDS = 5
+_UNRELATED = 0.75  # groups that leave this share of the rows' worth need no folds of their own
 
 
 class _Spread(NamedTuple):
@@ -81,7 +82,9 @@ def fit_intervals(
     if groups is not None:
         distinct, numbers = np.unique(groups, return_inverse=True)
         if 1 < len(distinct) < len(groups):
-            count, folds = _independent_count(residuals, shares, numbers), numbers % _GROUP_FOLDS
+            rows, count = count, _independent_count(residuals, shares, numbers)
+            if min(count, _independent_count(abs(residuals), shares, numbers)) < _UNRELATED * rows:
+                folds = numbers % _GROUP_FOLDS
     bands = int(np.clip(count // _ROWS_PER_BAND, 1, _MOST_BANDS))
     columns = zip(predictions.T, residuals.T, strict=True)
     with threads_for(features.shape[1]):
