@@ -64,6 +64,10 @@ class Layout:
             name: passed_on[key] if key in passed_on else getattr(value, key)
             for name, key in self.parameter_names().items()
         }
+        if not self.cls.__module__.startswith("askey"):
+            # Another version of scikit-learn may lack a parameter, which matters only if it is set.
+            usual = signature(self.cls).parameters
+            parameters = {k: v for k, v in parameters.items() if v is not usual[k].default}
         return parameters, {name: state[key] for name, key in self.fitted.items() if key in state}
 
     def join(self, parameters: dict[str, Any], fitted: dict[str, Any]) -> Any:
