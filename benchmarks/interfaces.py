@@ -1,4 +1,4 @@
-"""`SVC` through each form of input and of kernel, small and large, beside the fastest peer."""
+"""Each form of input and of kernel, small and large, beside the fastest peer."""
 
 from functools import partial
 from importlib.util import find_spec
@@ -8,15 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import svm
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics.pairwise import laplacian_kernel, linear_kernel, rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import askey
 from askey import kernels as K
 
 from .common import chosen, print_table, timed
 
-SIZES = ("200", "5000", "50000")
+SIZES = (200, 5000, 50_000)
+_ALPHAS = np.logspace(-8, 2, 11)
 _LARGEST_GRAM = 5000  # rows; scikit-learn holds the whole matrix of a callable
 _GAMMA = 0.01
 
@@ -49,7 +54,7 @@ def peers(kernel, rows: int) -> list:
     return found
 
 
-def compare(name: str, rows: int) -> dict:
+def compare_classifiers(name: str, rows: int) -> dict:
     form, kernel, peer_kernel = CASES[name]
     X, y = make_classification(rows, 30, n_informative=12, flip_y=0.03, random_state=0)
     X = form(X.astype(np.float32) if peer_kernel == "rbf" else X)
@@ -68,11 +73,39 @@ def compare(name: str, rows: int) -> dict:
     return row
 
 
+def compare_regressors(rows: int) -> list[dict]:
+    """The peer's cost is in its linear algebra, so it runs once, on the array."""
+    X, y = make_friedman1(rows, 30, noise=1, random_state=0)
+    features = Nystroem(gamma=_GAMMA, n_components=min(rows, 2000), random_state=0)
+    peer = make_pipeline(features, Ridge(1e-2))
+    if rows <= _LARGEST_GRAM:
+        peer = make_pipeline(FunctionTransformer(gaussian, kw_args={"Y": X}), RidgeCV(_ALPHAS))
+    peer_fit, peer_row = timed(partial(peer.fit, X, y))[0], timed(partial(peer.predict, X[:1]))[0]
+    table = []
+    for name in ("array", "DataFrame", "sparse", "composite", "callable"):
+        form, kernel, _ = CASES[name]
+        ours, given = (
+            askey.CoefficientRegressor(K.Gaussian(_GAMMA) if kernel == "rbf" else kernel),
+            form(X),
+        )
+        ours.fit(given[:200], y[:200]).predict(given[:1])
+        seconds = timed(partial(ours.fit, given, y), 0.5)[0]
+        one_row = timed(partial(ours.predict, given[:1]))[0]
+        ratios = {"fit, x peer": peer_fit / seconds, "one row, x peer": peer_row / one_row}
+        table.append({"case": name, "rows": f"{rows:,}", "fit s": seconds, **ratios})
+    return table
+
+
 def run(folder: Path, cases: list[str]) -> None:
-    table = [
-        compare(name, rows)
-        for rows in map(int, chosen(SIZES, cases))
-        for name in CASES
-        if name != "precomputed" or rows <= _LARGEST_GRAM
-    ]
-    print_table("SVC on generated rows of 30 features", table)
+    wanted = chosen(["classifier", "regressor"], cases)
+    if "classifier" in wanted:
+        table = [
+            compare_classifiers(name, rows)
+            for rows in SIZES
+            for name in CASES
+            if name != "precomputed" or rows <= _LARGEST_GRAM
+        ]
+        print_table("SVC on generated rows of 30 features", table)
+    if "regressor" in wanted:
+        table = [row for rows in SIZES for row in compare_regressors(rows)]
+        print_table("CoefficientRegressor on generated rows of 30 features", table)

@@ -8,7 +8,7 @@ from askey import kernels as K
 from askey.selection import relevance
 from askey.selection.calibration import fit_correction, fit_sharpness
 from askey.selection.splits import ShuffledFolds, sampling_ranks
-from askey.solvers import conjugate
+from askey.solvers.least_squares import conjugate
 
 
 @pytest.mark.parametrize(

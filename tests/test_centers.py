@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV, capacity
 from askey import kernels as K
 from askey.models import _least_squares, coefficient
-from askey.solvers import folds, moments, second_pass
-from askey.solvers.sampling import RowSample, fold_keys, merge_samples, row_hashes
+from askey.solvers.least_squares import folds, moments, second_pass
+from askey.solvers.least_squares.sampling import RowSample, fold_keys, merge_samples, row_hashes
 
 
 def lopsided(X, Z):

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from askey import AutoRegressor, CoefficientRegressor, KernelRidgeCV
 from askey import kernels as K
-from askey.solvers import intervals
+from askey.solvers.least_squares import intervals
 
 exact_and_on_centers = pytest.mark.parametrize("centers", ["auto", 60])
 

@@ -14,9 +14,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from askey import CoefficientClassifier, CoefficientRegressor, KernelRidgeCV
 from askey import kernels as K
-from askey.solvers import exact
-from askey.solvers.direct import CholeskyRoute
-from askey.solvers.exact import ExactProblem
+from askey.solvers.least_squares import exact
+from askey.solvers.least_squares.direct import CholeskyRoute
+from askey.solvers.least_squares.exact import ExactProblem
 
 
 def lopsided(X, Z):

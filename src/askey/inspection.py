@@ -10,7 +10,7 @@ from .arrays import to_host
 from .kernels import Precomputed, Sample, resolve_kernel
 from .kernels.base import as_rows
 from .kernels.tiles import Basis
-from .solvers.gram import asymmetry, holds_float32, is_symmetric
+from .solvers.svm.gram import asymmetry, holds_float32, is_symmetric
 
 _ANY_KERNEL = ("CoefficientRegressor", "CoefficientClassifier")
 _SYMMETRIC = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")

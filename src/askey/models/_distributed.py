@@ -13,10 +13,16 @@ from sklearn.base import clone, is_classifier
 from ..arrays import Array, stack_rows
 from ..kernels import Sample
 from ..kernels.tiles import Basis
-from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
-from ..solvers.moments import FoldedRows, Moments, pool_folds
-from ..solvers.sampling import RowSample, fold_keys, lowest_distinct, merge_samples, row_hashes
-from ..solvers.second_pass import SecondPass
+from ..solvers.least_squares.centers import CANDIDATES_PER_CENTER, spread_centers
+from ..solvers.least_squares.moments import FoldedRows, Moments, pool_folds
+from ..solvers.least_squares.sampling import (
+    RowSample,
+    fold_keys,
+    lowest_distinct,
+    merge_samples,
+    row_hashes,
+)
+from ..solvers.least_squares.second_pass import SecondPass
 from ._block_sample import BlockSample, Columns
 from ._dask import aligned_blocks, reduced, shared
 from ._least_squares import AUTO_CENTERS, LeastSquaresModel

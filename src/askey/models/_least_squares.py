@@ -12,11 +12,11 @@ from ..arrays import Array, namespace, placed_like, spans, to_host
 from ..kernels import Kernel
 from ..kernels.base import as_rows
 from ..kernels.tiles import Basis
-from ..solvers.centers import CANDIDATES_PER_CENTER, spread_centers
-from ..solvers.intervals import fit_intervals
-from ..solvers.moments import FoldedRows
-from ..solvers.sampling import RowSample, fold_keys, lowest_distinct, row_hashes
-from ..solvers.second_pass import SecondPass
+from ..solvers.least_squares.centers import CANDIDATES_PER_CENTER, spread_centers
+from ..solvers.least_squares.intervals import fit_intervals
+from ..solvers.least_squares.moments import FoldedRows
+from ..solvers.least_squares.sampling import RowSample, fold_keys, lowest_distinct, row_hashes
+from ..solvers.least_squares.second_pass import SecondPass
 from ._base import KernelModel, all_or_nothing
 from ._dask import blockwise, is_lazy
 from ._scores import Regressor

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from ..solvers.gram import Gram
-from ..solvers.svm import Earlier
+from ..solvers.svm.gram import Gram
+from ..solvers.svm.problems import Earlier
 
 
 class Reuse:

@@ -14,10 +14,16 @@ from scipy import sparse
 from ..arrays import Array, stack_rows, take_rows, to_host
 from ..kernels import Kernel
 from ..kernels.tiles import Basis
-from ..solvers.centers import CANDIDATES_PER_CENTER, Distances, spread_centers
-from ..solvers.factors import Factor, extended
-from ..solvers.moments import FoldedRows, Sums
-from ..solvers.sampling import RowSample, distinct_rows, fold_keys, merge_samples, row_hashes
+from ..solvers.least_squares.centers import CANDIDATES_PER_CENTER, Distances, spread_centers
+from ..solvers.least_squares.factors import Factor, extended
+from ..solvers.least_squares.moments import FoldedRows, Sums
+from ..solvers.least_squares.sampling import (
+    RowSample,
+    distinct_rows,
+    fold_keys,
+    merge_samples,
+    row_hashes,
+)
 
 _FORGOTTEN = 1e-14  # a row whose weight has faded this far is dropped
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTER, _SAMPLE_VALUES = 5000, 10, 2**22

@@ -16,9 +16,9 @@ from ..arrays import Array, is_float32, placed_like, to_dense, to_host
 from ..kernels import Kernel, Linear, resolve_kernel
 from ..kernels.matrix import NonFiniteKernelError
 from ..kernels.tiles import Basis
-from ..solvers.dual import Settings
-from ..solvers.gram import Gram
-from ..solvers.svm import Earlier, Machine, Summary
+from ..solvers.svm.dual import Settings
+from ..solvers.svm.gram import Gram
+from ..solvers.svm.problems import Earlier, Machine, Summary
 from ._base import KernelModel
 from ._reuse import Reuse
 

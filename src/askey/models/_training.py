@@ -12,14 +12,14 @@ from ..arrays import Array, device_of, take_rows, to_host
 from ..capacity import require_memory
 from ..kernels import Kernel, Precomputed
 from ..kernels.tiles import Basis
-from ..solvers.exact import ExactProblem
-from ..solvers.folds import FoldFit, FoldProblem, RowsProblem
-from ..solvers.huber import LeastSquares, fit_huber
-from ..solvers.linalg import threads_for
-from ..solvers.moments import FOLDS, FoldedRows, Moments, Sums
-from ..solvers.penalties import Fit
-from ..solvers.sampling import RowSample, distinct_rows, fold_keys, row_hashes
-from ..solvers.second_pass import SecondPass, refined
+from ..solvers.least_squares.exact import ExactProblem
+from ..solvers.least_squares.folds import FoldFit, FoldProblem, RowsProblem
+from ..solvers.least_squares.huber import LeastSquares, fit_huber
+from ..solvers.least_squares.linalg import threads_for
+from ..solvers.least_squares.moments import FOLDS, FoldedRows, Moments, Sums
+from ..solvers.least_squares.penalties import Fit
+from ..solvers.least_squares.sampling import RowSample, distinct_rows, fold_keys, row_hashes
+from ..solvers.least_squares.second_pass import SecondPass, refined
 
 _CALIBRATION_ROWS = 5000  # pin a 90% interval's coverage to within half a point
 _MOST_SHRINKING = 0.9

@@ -9,9 +9,9 @@ from sklearn.utils.metaestimators import available_if
 
 from ..arrays import Array, to_host
 from ..kernels.base import checked_number
-from ..solvers.factors import moments_of
-from ..solvers.sampling import RowSample
-from ..solvers.second_pass import SecondPass
+from ..solvers.least_squares.factors import moments_of
+from ..solvers.least_squares.sampling import RowSample
+from ..solvers.least_squares.second_pass import SecondPass
 from ._base import all_or_nothing
 from ._classes import encode_classes, labels_like
 from ._dask import blockwise, is_lazy

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..kernels import Kernel
-from ..solvers import svm
-from ..solvers.dual import Settings
-from ..solvers.gram import Gram
-from ..solvers.krein import LARGEST_KREIN_PROBLEM, with_flipped_spectrum
+from ..solvers.svm import problems
+from ..solvers.svm.dual import Settings
+from ..solvers.svm.gram import Gram
+from ..solvers.svm.krein import LARGEST_KREIN_PROBLEM, with_flipped_spectrum
 from ._svm import DEFAULT_CACHE_MEGABYTES
 from .svc import Pair, PairwiseClassifier
 
@@ -51,9 +51,11 @@ class KreinSVC(PairwiseClassifier):
     def _plain_bounds(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray | None:
         return self._bounds(self.C, weights) if kernel.positive_definite else None
 
-    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
+    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> problems.Machine:
         bounds = self._bounds(self.C, pair.weights)
-        solver = partial(svm.c_classification, signs=pair.signs, bounds=bounds, settings=settings)
+        solver = partial(
+            problems.c_classification, signs=pair.signs, bounds=bounds, settings=settings
+        )
         if self._new_kernel().positive_definite:
             return solver(gram)
         return with_flipped_spectrum(gram, pair.counts, solver)

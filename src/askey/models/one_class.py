@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from ..arrays import Array, placed_like, to_host
-from ..solvers import svm
+from ..solvers.svm import problems
 from ._base import all_or_nothing
 from ._dask import blockwise
 from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel
@@ -39,7 +39,9 @@ class OneClassSVM(OutlierMixin, SupportVectorModel):
         self._check_parameters()
         X, _, weights = self._validate_training(X, y, sample_weight)
         training = self._prepare(X, weights)
-        machine = svm.one_class(training.gram, weights[training.kept], self.nu, training.settings)
+        machine = problems.one_class(
+            training.gram, weights[training.kept], self.nu, training.settings
+        )
         self.offset_ = np.array([-machine.intercept])
         self._store_single(training, machine)
         return self

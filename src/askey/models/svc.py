@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Array, placed_like, spans, to_host
 from ..kernels import Kernel
-from ..solvers import multiclass, svm
-from ..solvers.dual import Settings
-from ..solvers.gram import Gram
+from ..solvers.svm import multiclass, problems
+from ..solvers.svm.dual import Settings
+from ..solvers.svm.gram import Gram
 from ._base import all_or_nothing
 from ._classes import encode_classes, labels_like
 from ._dask import blockwise
@@ -35,7 +35,7 @@ class PairwiseClassifier(Classifier, SupportVectorModel):
     decision_function_shape: str
     break_ties: bool
 
-    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
+    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> problems.Machine:
         raise NotImplementedError
 
     def _plain_bounds(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray | None:
@@ -157,9 +157,9 @@ class SVC(PairwiseClassifier):
     def _plain_bounds(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray:
         return self._bounds(self.C, weights)
 
-    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
+    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> problems.Machine:
         bounds = self._bounds(self.C, pair.weights)
-        solve = partial(svm.c_classification, gram, pair.signs, bounds, settings)
+        solve = partial(problems.c_classification, gram, pair.signs, bounds, settings)
         return self._warm_started(pair.rows.tobytes(), bounds, solve)
 
 
@@ -192,5 +192,5 @@ class NuSVC(PairwiseClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> svm.Machine:
-        return svm.nu_classification(gram, pair.signs, pair.weights, self.nu, settings)
+    def _solve_pair(self, gram: Gram, pair: Pair, settings: Settings) -> problems.Machine:
+        return problems.nu_classification(gram, pair.signs, pair.weights, self.nu, settings)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array
-from ..solvers import svm
+from ..solvers.svm import problems
 from ._base import all_or_nothing
 from ._dask import blockwise
 from ._scores import Regressor
@@ -16,7 +16,7 @@ from ._svm import DEFAULT_CACHE_MEGABYTES, SupportVectorModel, Training
 class _Regressor(Regressor, SupportVectorModel):
     C: float
 
-    def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> svm.Machine:
+    def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> problems.Machine:
         raise NotImplementedError
 
     @all_or_nothing
@@ -56,9 +56,9 @@ class SVR(_Regressor):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> svm.Machine:
+    def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> problems.Machine:
         gram, settings = training.gram, training.settings
-        solve = partial(svm.epsilon_regression, gram, y, bounds, self.epsilon, settings)
+        solve = partial(problems.epsilon_regression, gram, y, bounds, self.epsilon, settings)
         return self._warm_started(None, bounds, solve)
 
 
@@ -84,5 +84,5 @@ class NuSVR(_Regressor):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> svm.Machine:
-        return svm.nu_regression(training.gram, y, bounds, self.nu, training.settings)
+    def _solve(self, training: Training, y: np.ndarray, bounds: np.ndarray) -> problems.Machine:
+        return problems.nu_regression(training.gram, y, bounds, self.nu, training.settings)

@@ -29,10 +29,10 @@ from ..selection.columns import Encoding
 from ..selection.learners import Expansion
 from ..selection.search import KernelSearchCV
 from ..selection.views import FeatureMap
-from ..solvers.factors import Factor
-from ..solvers.intervals import Intervals, _Spread
-from ..solvers.moments import Moments, Sums
-from ..solvers.sampling import RowSample
+from ..solvers.least_squares.factors import Factor
+from ..solvers.least_squares.intervals import Intervals, _Spread
+from ..solvers.least_squares.moments import Moments, Sums
+from ..solvers.least_squares.sampling import RowSample
 from ..tables.model import TableModel
 from ..tables.schema import Column, Schema
 from . import restoring

@@ -19,7 +19,7 @@ from ..kernels import Precomputed
 from ..kernels.matrix import NonFiniteKernelError
 from ..kernels.tiles import Basis
 from ..selection.learners import Expansion
-from ..solvers.moments import FOLDS
+from ..solvers.least_squares.moments import FOLDS
 
 
 def svm(model: Any) -> None:

@@ -16,7 +16,7 @@ from ..kernels import Gaussian
 from ..models._classes import encode_classes
 from ..models._dask import blockwise
 from ..models._scores import Classifier, Regressor
-from ..solvers.intervals import fit_intervals
+from ..solvers.least_squares.intervals import fit_intervals
 from .auto_base import AutoModel
 from .blend import blended
 from .calibration import fit_correction

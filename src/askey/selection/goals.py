@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from ..kernels import Exponential
-from ..solvers.exact import ExactProblem
-from ..solvers.huber import fit_huber
+from ..solvers.least_squares.exact import ExactProblem
+from ..solvers.least_squares.huber import fit_huber
 from .calibration import Calibration, fit_sharpness
 from .engine import take
 from .families import Family

@@ -10,11 +10,11 @@ from ..kernels.tiles import Basis
 from ..models.coefficient import CoefficientRegressor
 from ..models.kernel_ridge import KernelRidgeCV
 from ..models.svc import SVC
-from ..solvers.conjugate import solve_ridge
-from ..solvers.exact import ExactProblem
-from ..solvers.huber import fit_huber
-from ..solvers.linalg import Cholesky, add_to_diagonal
-from ..solvers.multiclass import pairs
+from ..solvers.least_squares.conjugate import solve_ridge
+from ..solvers.least_squares.exact import ExactProblem
+from ..solvers.least_squares.huber import fit_huber
+from ..solvers.least_squares.linalg import Cholesky, add_to_diagonal
+from ..solvers.svm.multiclass import pairs
 from .families import Candidate, Family, build_kernel
 from .sharing import Distances, SharedFits
 from .sizes import Size

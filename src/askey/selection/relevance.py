@@ -13,7 +13,7 @@ from scipy import sparse
 from ..arrays import Array, spans, to_dense
 from ..kernels import Exponential
 from ..parallel import raise_if_cancelled
-from ..solvers.linalg import Cholesky, shifted
+from ..solvers.least_squares.linalg import Cholesky, shifted
 
 _PENALTY = 0.1
 _GRADIENT_ROWS = 500

@@ -14,7 +14,7 @@ from ..kernels.formula import Formula, Pairwise, leaves
 from ..kernels.stored import StoredMatrix
 from ..kernels.tiles import Basis
 from ..models._reuse import Reuse
-from ..solvers.gram import Gram, require_symmetric
+from ..solvers.svm.gram import Gram, require_symmetric
 
 _WIDE = 256  # features; below this, computing a distance again beats reading it
 _DEAR_NANOSECONDS = 2.5  # a float64 entry that costs more is worth storing at any size

@@ -6,7 +6,7 @@ Work is counted in flops or their equivalent in time, so that choices do not dep
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..solvers.conjugate import LANDMARKS
+from ..solvers.least_squares.conjugate import LANDMARKS
 
 _FACTORED_ROWS = 5000  # up to here an exact solve is quick, and sure at any penalty
 _EXACT_ROWS = {"ridge": 60_000, "coefficient": 4000, "huber": 4000}  # half a gigabyte or so

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.model_selection import check_cv
 
 from ..arrays import to_host
-from ..solvers.sampling import distinct_rows, row_hashes
+from ..solvers.least_squares.sampling import distinct_rows, row_hashes
 from .engine import Fold
 
 _LEAST_DISTINCT = 0.15

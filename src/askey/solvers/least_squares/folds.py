@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
+from ...arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
 from .inverses import IndefiniteKernelError
 from .linalg import Cholesky, add_to_diagonal, shifted, times
 from .moments import FOLDS, FoldedRows, Moments, mean_of, scatter_about

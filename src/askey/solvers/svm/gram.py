@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, spans, to_host
-from ..kernels import Kernel, Precomputed
-from ..kernels.matrix import KernelMatrix
-from ..kernels.stored import StoredMatrix
-from ..kernels.tiles import Basis
-from ..native.stored import compare_with_transpose
-from ..parallel import thread_map
+from ...arrays import Array, is_tensor, spans, to_host
+from ...kernels import Kernel, Precomputed
+from ...kernels.matrix import KernelMatrix
+from ...kernels.stored import StoredMatrix
+from ...kernels.tiles import Basis
+from ...native.stored import compare_with_transpose
+from ...parallel import thread_map
 
 DEAR_NANOSECONDS = 2.5  # an entry that costs more is worth keeping in memory
 FLOAT64_ROWS = 320  # so few gain less from float32 than its check costs

@@ -13,8 +13,8 @@ import numpy as np
 from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
-from ..arrays import Array, is_tensor, namespace, spans
-from ..parallel import single_threaded_blas
+from ...arrays import Array, is_tensor, namespace, spans
+from ...parallel import single_threaded_blas
 
 _MIRROR_TILE, _QR_PANEL = 128, 32
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Array, spans, take_rows, to_host
-from ..kernels import Kernel
-from ..kernels.tiles import Basis
-from ..parallel import thread_map
+from ...arrays import Array, spans, take_rows, to_host
+from ...kernels import Kernel
+from ...kernels.tiles import Basis
+from ...parallel import thread_map
 
 CANDIDATES_PER_CENTER = 3
 _SHORTLIST, _SHORTLIST_PER_PICK = 1000, 4

@@ -13,7 +13,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from ..arrays import Array, placed_like, spans, to_host
+from ...arrays import Array, placed_like, spans, to_host
 from .direct import CholeskyRoute
 from .inverses import IndefiniteKernelError, SpectralRoute
 from .linalg import threads_for

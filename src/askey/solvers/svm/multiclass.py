@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import spans
-from ..native.jit import writable
-from ..native.small_pairs import solve_small_pairs
-from ..parallel import thread_count, thread_map
+from ...arrays import spans
+from ...native.jit import writable
+from ...native.small_pairs import solve_small_pairs
+from ...parallel import thread_count, thread_map
 from .dual import Settings
 from .gram import FLOAT64_ROWS, Gram
-from .svm import Machine, Summary
+from .problems import Machine, Summary
 
 _PAIRS_A_TASK = 16
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from ..arrays import Array, placed_like, to_host
+from ...arrays import Array, placed_like, to_host
 from .linalg import Cholesky, shifted
 
 _PANEL = 64  # columns of workspace for LAPACK's blocked routines

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from ..arrays import Array, placed_like, spans, stack_rows, to_host
+from ...arrays import Array, placed_like, spans, stack_rows, to_host
 
 _CHUNK_VALUES = 2**13  # larger temporaries cost page faults in Dask's workers, which trim the heap
 _DIRECTIONS, _PROBES = 8, 128  # in which, and from how many centres, gaps are measured

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, namespace, to_host
-from ..kernels.tiles import Basis
+from ...arrays import Array, namespace, to_host
+from ...kernels.tiles import Basis
 from .folds import FoldFit, FoldProblem
 from .linalg import threads_for
 from .moments import FoldedRows, Moments, Sums

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import is_tensor, to_host
-from ..kernels.matrix import KernelMatrix, NonFiniteKernelError
-from ..kernels.stored import ColumnCache
-from ..native.crew import assist, dismiss, new_board
-from ..native.descent import (
+from ...arrays import is_tensor, to_host
+from ...kernels.matrix import KernelMatrix, NonFiniteKernelError
+from ...kernels.stored import ColumnCache
+from ...native.crew import assist, dismiss, new_board
+from ...native.descent import (
     EXHAUSTED,
     NOT_FINITE,
     Limits,
@@ -26,8 +26,8 @@ from ..native.descent import (
     new_scratch,
     rounding_noise,
 )
-from ..native.working_set import PADDING, State, activate, mark_contenders, new_active, survey
-from ..parallel import raise_if_cancelled, thread_count, thread_map
+from ...native.working_set import PADDING, State, activate, mark_contenders, new_active, survey
+from ...parallel import raise_if_cancelled, thread_count, thread_map
 from .gram import DEAR_NANOSECONDS, Gram, require_symmetric
 
 _EPS = {4: 2.4e-7, 8: 1.1e-16}  # an entry's usual relative error, by its size in bytes

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Array, spans, to_host
+from ...arrays import Array, spans, to_host
 
 _LARGEST_GROUP = 32
 _NEAR = 1e-2  # of the mean squared distance between rows

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, namespace, placed_like, row_products, to_host
+from ...arrays import Array, namespace, placed_like, row_products, to_host
 from .inverses import Inverse
 from .linalg import Cholesky, add_gram, shifted, times
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, namespace, placed_like, spans, to_host
+from ...arrays import Array, namespace, placed_like, spans, to_host
 from .penalties import checked_scale
 
 _CHUNK_VALUES = 2**19

@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from ..arrays import to_host
-from ..kernels.stored import StoredMatrix
+from ...arrays import to_host
+from ...kernels.stored import StoredMatrix
 from .gram import Gram, require_symmetric
-from .svm import Machine
+from .problems import Machine
 
 LARGEST_KREIN_PROBLEM = 10_000  # rows; it then takes about 3 GB and minutes
 

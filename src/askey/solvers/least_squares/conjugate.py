@@ -7,11 +7,11 @@ misses. It takes O(n m^2) time and O(n m) memory, and each step one pass over K.
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..arrays import Array, spans
-from ..kernels import Kernel
-from ..kernels.matrix import KernelMatrix
-from ..kernels.tiles import Basis
-from ..parallel import thread_map
+from ...arrays import Array, spans
+from ...kernels import Kernel
+from ...kernels.matrix import KernelMatrix
+from ...kernels.tiles import Basis
+from ...parallel import thread_map
 from .linalg import Cholesky, add_to_diagonal
 
 LANDMARKS = 1000
