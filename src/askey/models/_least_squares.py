@@ -13,7 +13,7 @@ from ..kernels import Kernel
 from ..kernels.base import as_rows
 from ..kernels.tiles import Basis
 from ..solvers.least_squares.centers import CANDIDATES_PER_CENTER, spread_centers
-from ..solvers.least_squares.intervals import fit_intervals
+from ..solvers.least_squares.intervals import fit_intervals, landmark_count
 from ..solvers.least_squares.moments import FoldedRows
 from ..solvers.least_squares.sampling import RowSample, fold_keys, lowest_distinct, row_hashes
 from ..solvers.least_squares.second_pass import SecondPass
@@ -33,7 +33,6 @@ from ._training import (
 
 EXACT_ROWS = 5000  # distinct ones, up to which centers="auto" is exact
 AUTO_CENTERS = 2000
-_MOST_LANDMARKS, _ROWS_PER_LANDMARK = 64, 10
 _INTERVAL_ROWS = 2**15
 _LARGEST_TARGET = 1e140
 _FEW_ROWS = 64  # whose kernel block costs less than laying out coefficients for a fused product
@@ -218,7 +217,7 @@ class LeastSquaresRegressor(MultiOutputMixin, Regressor, LeastSquaresModel):
         X, weights, predictions, residuals, groups = trained.calibration()
         Z = trained.basis.Z
         # The noise level is learned from kernel values against a few centres, for any kind of row.
-        count = int(np.clip(len(weights) // _ROWS_PER_LANDMARK, 1, _MOST_LANDMARKS))
+        count = landmark_count(len(weights))
         picks = np.unique(np.linspace(0, Z.shape[0] - 1, count).astype(int))
         landmarks = Basis(trained.basis.kernel, Z[placed_like(picks, Z)])
         features = to_host(landmarks.block(X))

@@ -16,7 +16,7 @@ from ..kernels import Gaussian
 from ..models._classes import encode_classes
 from ..models._dask import blockwise
 from ..models._scores import Classifier, Regressor
-from ..solvers.least_squares.intervals import fit_intervals
+from ..solvers.least_squares.intervals import fit_intervals, landmark_count
 from .auto_base import AutoModel
 from .blend import blended
 from .calibration import fit_correction
@@ -25,7 +25,6 @@ from .goals import Classification, Goal, Regression
 from .race import Heat
 from .splits import is_time_ordered
 
-_MOST_LANDMARKS, _ROWS_PER_LANDMARK = 64, 10
 _PERIOD_COVERAGE, _PERIOD_ROWS = 0.9, 20  # fewer rows show no tail at that coverage
 _MOST_DRIFT = 4
 
@@ -168,7 +167,7 @@ class AutoRegressor(MultiOutputMixin, Regressor, AutoModel):
     def _calibrate(self, heat: Heat, held_out: np.ndarray) -> np.ndarray:
         study = heat.study
         rows_once, first = np.unique(heat.rows, return_index=True)  # splits may be repeated
-        count = int(np.clip(len(first) // _ROWS_PER_LANDMARK, 1, _MOST_LANDMARKS))
+        count = landmark_count(len(first))
         X = self.members_[0].feature_map.apply(study.X[study.sample(rows_once, 1000)])
         self._landmark_kernel, self._landmarks = Gaussian().fit(X), X[:count].copy()
         nearness, predictions = self._nearness(study.X[rows_once]), held_out[first]

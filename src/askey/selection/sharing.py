@@ -14,10 +14,9 @@ from ..kernels.formula import Formula, Pairwise, leaves
 from ..kernels.stored import StoredMatrix
 from ..kernels.tiles import Basis
 from ..models._reuse import Reuse
-from ..solvers.svm.gram import Gram, require_symmetric
+from ..solvers.svm.gram import DEAR_NANOSECONDS, Gram, require_symmetric
 
 _WIDE = 256  # features; below this, computing a distance again beats reading it
-_DEAR_NANOSECONDS = 2.5  # a float64 entry that costs more is worth storing at any size
 _CACHED_ROWS = 1000  # so small a matrix stays in the processor's cache, and always pays
 _MOST_METRICS = 2  # a distance and an inner product, say
 
@@ -134,7 +133,7 @@ class SharedFits:
             return Gram.of(kernel, X, min(cache, self.memory))
         if n > _CACHED_ROWS and not _is_wide(X):
             gram = Gram.of(kernel, X, 0)
-            if gram.double.entry_cost < _DEAR_NANOSECONDS:
+            if gram.double.entry_cost < DEAR_NANOSECONDS:
                 return gram
         values = self._among_training.block(kernel, X, X)
         if not kernel.symmetric:

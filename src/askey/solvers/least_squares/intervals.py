@@ -20,8 +20,14 @@ _LEVELS = expit(np.linspace(-9, 9, 257))  # at which quantiles are kept: denser 
 _RIDGE_PENALTIES = 10.0 ** np.arange(-6, 3)  # for standardised features and unit total weight
 _ROWS_PER_KNOT, _MOST_KNOTS = 25, 10
 _ROWS_PER_BAND, _MOST_BANDS = 500, 6
+_ROWS_PER_LANDMARK, _MOST_LANDMARKS = 10, 64
 _GROUP_FOLDS = 5
 _UNRELATED = 0.75  # groups that leave this share of the rows' worth need no folds of their own
+
+
+def landmark_count(residuals: int) -> int:
+    """Against how many rows to take kernel values, as the features for so many residuals."""
+    return int(np.clip(residuals // _ROWS_PER_LANDMARK, 1, _MOST_LANDMARKS))
 
 
 class _Spread(NamedTuple):
