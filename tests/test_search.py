@@ -11,8 +11,10 @@ from sklearn import svm
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -194,3 +196,34 @@ def test_a_dask_cluster_gives_the_same_results():
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("last", [askey.SVC(**TIGHT), svm.SVC()])
+@pytest.mark.parametrize("scoring", [None, make_scorer(accuracy_score)])
+def test_steps_that_work_in_place_do_not_change_the_next_candidates_rows(last, scoring):
+    grid = {"standardscaler__with_std": [True, False], "svc__C": [1, 10]}
+    options = {"cv": 3, "scoring": scoring, "n_jobs": 1, "return_train_score": True}
+    ours, theirs = (
+        search(make_pipeline(StandardScaler(copy=copy), last), grid, **options)
+        .fit(X * np.logspace(0, 2, 6), y)
+        .cv_results_
+        for search, copy in [(askey.KernelSearchCV, False), (GridSearchCV, True)]
+    )
+    for name in ("mean_test_score", "mean_train_score"):
+        np.testing.assert_allclose(ours[name], theirs[name])
+
+
+def test_sparse_precomputed_input():
+    model = KNeighborsClassifier(metric="precomputed")
+    assert_same_search(model, {"n_neighbors": [1, 3]}, kneighbors_graph(X, 80, mode="distance"), y)
+
+
+def test_without_targets_a_scorer_gets_none():
+    options = {"scoring": lambda model, X: model.decision_function(X).mean()}
+    assert_same_search(askey.OneClassSVM(**TIGHT), {"nu": [0.1, 0.3]}, X, None, **options)
+
+
+def test_weighted_r2_even_where_a_fold_has_one_target_value():
+    targets = np.where(np.arange(120) < 40, 1.0, y_REAL)
+    fit = {"sample_weight": np.arange(120) % 4}
+    assert_same_search(askey.SVR(**TIGHT), {"C": CS}, X_REAL, targets, fit)

@@ -19,10 +19,11 @@ from ..models.kernel_ridge import KernelRidgeCV
 from ..models.svc import SVC
 from .auto import AutoClassifier, AutoRegressor
 from .comparison import Comparison
-from .engine import Fold, Outcome, evaluate
+from .engine import Fold, Outcome, evaluate, report_failures
 from .families import Family
-from .scoring import Scoring, Setting
-from .search import KernelSearchCV, report_failures
+from .paths import Setting
+from .scoring import Scoring
+from .search import KernelSearchCV
 from .splits import ShuffledFolds, folds_of, is_time_ordered, sampling_ranks
 
 DEFAULT_KERNELS = (

@@ -3,6 +3,8 @@
 import threading
 import time
 import traceback
+import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -10,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib.parallel import ThreadingBackend, effective_n_jobs, get_active_backend
 from sklearn import config_context, get_config
+from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from ..parallel import raise_if_cancelled, thread_count, thread_map
@@ -89,16 +92,19 @@ def _on_threads() -> bool:
 
 
 def _run_on_threads(calls: list[tuple[Any, ...]], workers: int) -> list[list[Outcome]]:
-    results: list[Any] = [None] * len(calls)
-    pending, config = enumerate(calls), get_config()
+    # A last call that would leave the other workers idle runs afterwards, with all their threads.
+    alone = len(calls) < _TASKS_A_WORKER * workers and len(calls) % workers == 1
+    together = calls[:-1] if alone else calls
+    results: list[Any] = [None] * len(together)
+    pending, config = enumerate(together), get_config()
 
     def work(_: int) -> None:
         with config_context(**config):
             for position, call in pending:
                 results[position] = _run(*call)
 
-    thread_map(work, range(min(workers, len(calls))))
-    return results
+    thread_map(work, range(min(workers, len(together))))
+    return [*results, _run(*calls[-1])] if alone else results
 
 
 def _run(
@@ -120,6 +126,19 @@ def _run(
             _running.trial = nested
         outcomes.append(Outcome(value, time.perf_counter() - start, error))
     return outcomes
+
+
+def report_failures(outcomes: list[list[Outcome]]) -> None:
+    """Warn of the fits that failed, or raise if they all did."""
+    errors = Counter(outcome.error for row in outcomes for outcome in row)
+    total = errors.total()
+    failed = total - errors.pop(None, 0)
+    details = "\n".join(f"{count} fits failed with:\n{error}" for error, count in errors.items())
+    if failed == total:
+        raise ValueError(f"All the {total} fits failed.\n{details}")
+    if failed:
+        message = f"{failed} fits failed out of a total of {total}, and have no score.\n{details}"
+        warnings.warn(message, FitFailedWarning, stacklevel=3)
 
 
 def take(data: Any, rows: np.ndarray) -> Any:

@@ -1,24 +1,22 @@
 """Grid search that shares work between candidates."""
 
 import time
-import warnings
-from collections import Counter
 from collections.abc import Callable
-from inspect import signature
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.utils import get_tags, indexable
 
 from ..kernels.base import checked_number
-from .engine import Outcome, evaluate, worker_count
-from .scoring import Scoring, plan_paths, with_params
+from ..models._base import all_or_nothing
+from .engine import evaluate, report_failures, worker_count
+from .paths import plan_paths, with_params
+from .results import cv_results
+from .scoring import Scoring, takes_weights
 from .splits import folds_of
 
 
@@ -67,6 +65,7 @@ class KernelSearchCV(GridSearchCV):
         )
         self.cache_size = cache_size
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Self:
         """`params` go to the estimator's `fit`, and `sample_weight` to the scorer as well."""
         if self.error_score != "raise" and not isinstance(self.error_score, Real):
@@ -95,7 +94,8 @@ class KernelSearchCV(GridSearchCV):
         self.n_splits_, self.multimetric_ = len(folds), isinstance(example, dict)
         metrics = list(example) if self.multimetric_ else ["score"]
         self._check_refit(metrics if self.multimetric_ else None)
-        self.cv_results_ = self._results(candidates, outcomes, metrics)
+        parts = ("test", "train") if self.return_train_score else ("test",)
+        self.cv_results_ = cv_results(candidates, outcomes, metrics, parts, self.error_score)
         self.scorer_ = self._named_scorers() or job.scorer
         self._choose(X, y, params)
         return self
@@ -107,7 +107,7 @@ class KernelSearchCV(GridSearchCV):
         if pairwise and (np.ndim(X) != 2 or np.shape(X)[0] != np.shape(X)[1]):
             raise ValueError("X should be a square kernel matrix.")
         weights = params.get("sample_weight")
-        takes_weights = weights is not None and _takes_weights(self.scoring)
+        weighted = weights is not None and takes_weights(self.scoring)
         megabytes = checked_number("cache_size", self.cache_size, above=0)
         return Scoring(
             X,
@@ -115,7 +115,7 @@ class KernelSearchCV(GridSearchCV):
             self.scoring,
             scorer,
             fit_params=params,
-            score_params={"sample_weight": weights} if takes_weights else {},
+            score_params={"sample_weight": weights} if weighted else {},
             pairwise=pairwise,
             train_scores=self.return_train_score,
             memory=megabytes * 2**20 / worker_count(self.n_jobs),
@@ -134,36 +134,6 @@ class KernelSearchCV(GridSearchCV):
                 "For multi-metric scoring, the parameter refit must be one of the metrics "
                 f"{metrics}, a callable or False; got {self.refit!r}."
             )
-
-    def _results(
-        self, candidates: list[dict[str, Any]], outcomes: list[list[Outcome]], metrics: list[str]
-    ) -> dict[str, Any]:
-        def table(read: Callable[[Any], float], failed: Any) -> np.ndarray:
-            return np.array(
-                [[failed if o.error else read(o.value) for o in row] for row in outcomes]
-            )
-
-        results: dict[str, Any] = {}
-
-        def summarise(name: str, values: np.ndarray) -> None:
-            results[f"mean_{name}"], results[f"std_{name}"] = values.mean(1), values.std(1)
-
-        score_seconds = table(lambda scores: scores.score_seconds, 0.0)
-        summarise("fit_time", [[o.seconds for o in row] for row in outcomes] - score_seconds)
-        summarise("score_time", score_seconds)
-        for name in dict.fromkeys(name for params in candidates for name in params):
-            results[f"param_{name}"] = _parameter_column(name, candidates)
-        results["params"] = candidates
-        for metric in metrics:
-            for part in ("test", "train") if self.return_train_score else ("test",):
-                values = table(_reader(part, metric), self.error_score)
-                for split, column in enumerate(values.T):
-                    results[f"split{split}_{part}_{metric}"] = column
-                summarise(f"{part}_{metric}", values)
-                if part == "test":
-                    means = np.where(np.isnan(values.mean(1)), -np.inf, values.mean(1))
-                    results[f"rank_test_{metric}"] = rankdata(-means, "min").astype(np.int32)
-        return results
 
     def _choose(self, X: Any, y: Any, params: dict[str, Any]) -> None:
         for name in [name for name in vars(self) if name.startswith(("best_", "feature_names"))]:
@@ -189,42 +159,3 @@ class KernelSearchCV(GridSearchCV):
             self.refit_time_ = time.perf_counter() - start
             if hasattr(self.best_estimator_, "feature_names_in_"):
                 self.feature_names_in_ = self.best_estimator_.feature_names_in_
-
-
-def report_failures(outcomes: list[list[Outcome]]) -> None:
-    """Warn of the fits that failed, or raise if they all did."""
-    errors = Counter(outcome.error for row in outcomes for outcome in row)
-    total = errors.total()
-    failed = total - errors.pop(None, 0)
-    details = "\n".join(f"{count} fits failed with:\n{error}" for error, count in errors.items())
-    if failed == total:
-        raise ValueError(f"All the {total} fits failed.\n{details}")
-    if failed:
-        message = f"{failed} fits failed out of a total of {total}, and have no score.\n{details}"
-        warnings.warn(message, FitFailedWarning, stacklevel=3)
-
-
-def _takes_weights(scoring: Any) -> bool:
-    if not callable(scoring) or "sample_weight" in signature(scoring).parameters:
-        return True
-    warnings.warn(f"The scorer {scoring!r} takes no sample_weight, so it has none.", stacklevel=4)
-    return False
-
-
-def _reader(part: str, metric: str) -> Callable[[Any], float]:
-    def read(scores: Any) -> float:
-        value = getattr(scores, part)
-        return value[metric] if isinstance(value, dict) else value
-
-    return read
-
-
-def _parameter_column(name: str, candidates: list[dict[str, Any]]) -> np.ma.MaskedArray:
-    """Masked where a candidate lacks the parameter, and numeric if all its values are."""
-    values = {at: params[name] for at, params in enumerate(candidates) if name in params}
-    numeric = all(isinstance(value, Real) for value in values.values())
-    dtype = np.array(list(values.values())).dtype if numeric else object
-    column = np.ma.masked_all(len(candidates), dtype)
-    for at, value in values.items():
-        column[at] = value
-    return column
