@@ -23,7 +23,7 @@ from typer.testing import CliRunner
 
 import askey
 from askey.cli import app, fitting
-from askey.cli.scores import measure
+from askey.cli.measures import measure
 from askey.tables import Column, Schema
 
 QUICK = "--kernel gaussian"
@@ -207,7 +207,7 @@ def test_predictions_go_by_column_name_and_agree_with_score_and_python():
 
 def test_long_files_keep_their_order(monkeypatch):
     pd.concat([table(seed=1)] * 40).to_csv("long.csv", index=False)
-    monkeypatch.setattr("askey.cli.predicting._CHUNK_ROWS", (1000, 1000))
+    monkeypatch.setattr("askey.cli.applying._CHUNK_ROWS", (1000, 1000))
     once = printed("predict crop.askey new.csv")["crop"]
     np.testing.assert_allclose(printed("predict crop.askey long.csv")["crop"], np.tile(once, 40))
 
@@ -302,6 +302,17 @@ def test_names_and_labels_stay_text():
     assert "table" in tags
     assert not tags & {"b", "i"}
     assert "&lt;b&gt;$\\x$&lt;/b&gt;</text>" in page
+
+
+def test_labels_come_back_as_they_were_spelled():
+    labels = {"+1": 'big, "red"; new', "-1": "小\N{IDEOGRAPHIC SPACE}a\N{ZERO WIDTH NON-JOINER}b"}
+    table().drop(columns="crop").replace(labels).to_csv("t.csv", index=False)
+    run("fit t.csv --kernel linear -o m")
+    assert set(printed("predict m t.csv")["grade"]) == set(labels.values())
+    run("predict m t.csv --proba -o out.tsv")
+    written = pd.read_csv("out.tsv", sep="\t")
+    assert set(written["grade"]) == set(labels.values())
+    assert list(written)[1:] == [f"probability_{label}" for label in labels.values()]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from askey.tables import ReadOptions, TableError, limits, read_training
+from askey.tables import ReadOptions, TableError, limits, read_training, source
+from askey.tables.formats.splitting import split_blocks, split_lines
+from askey.tables.grid import grids_of_rows, joined
 
 HEADER = ["mass", "price", "site", "kind"]
 MASS = [1.5, -2.25, 0.125, 4.0, 5.75, -0.5, 7.5, 3.25, 9.5, 2.5, 6.125, 8.0]
@@ -144,6 +146,24 @@ def test_every_spelling_gives_the_same_table(read, name):
     assert data.y.tolist() == KIND
 
 
+@pytest.mark.parametrize("delimiter", ",\t ")
+def test_blocks_are_split_as_the_standard_library_splits_the_whole(monkeypatch, delimiter):
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", 30)
+    random = np.random.default_rng(0)
+    usual = ["1.5", "é", "a", '"b,\t c"', '"d""e"', '""']
+    odd = ["", " ", ' "f,g"', '5"', '"h\ni"', '"j,k\nl,m\nn"', f"o{delimiter}p", "q\n", "r\t"]
+    cells = np.where(random.random(900) < 0.06, *(random.choice(c, 900) for c in (odd, usual)))
+    content = "\n".join(map(delimiter.join, cells.reshape(-1, 3)))
+    parts = list(split_blocks(source.blocks_of(content.encode(), "utf-8", 0), delimiter))
+    assert {part.steps[0] > 1 for part in parts} == {True, False}  # each way was taken
+
+    whole = grids_of_rows(split_lines(enumerate(io.StringIO(content), 1), delimiter))
+    found, expected = joined(parts), joined(whole)
+    for name in "lines", "widths", "extents":
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+    assert all(found.row(row) == expected.row(row) for row in range(len(expected.lines)))
+
+
 @pytest.mark.parametrize(
     ("encoding", "word", "options"),
     [
@@ -159,6 +179,20 @@ def test_text_is_decoded(read, encoding, word, options):
     assert ("--encoding" in data.notes[0]) == (encoding in ("cp1252", "gbk"))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        *(("gbk", labels) for labels in ("是 否", "良性 恶性", "合格 不合格", "A类 B类")),
+        *(("cp1252", labels) for labels in ("Größe Maß", "pää jää", "ação não", "20°C 5€")),
+        ("utf-16", "groß 是"),
+    ],
+)
+def test_labels_alone_show_the_encoding(read, encoding, labels):
+    labels = labels.split() * 30
+    content = "x,y\n" + "".join(f"{n / 7},{label}\n" for n, label in enumerate(labels))
+    assert read(content.encode(encoding)).y.tolist() == labels
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_after_a_megabyte_of_ascii_is_decoded(read, encoding):
     content = "x,city\n" + "1.5,Oslo\n" * 120_000 + "2.5,Zürich\n"
@@ -171,10 +205,32 @@ def test_skipped_rows_are_reported_and_the_others_keep_their_lines(read):
     assert data.notes == ["Skipped as not data: line 1 'Trial 7', line 16 'Total 45615'."]
 
 
-def test_a_title_as_wide_as_the_table_yields_to_the_header_or_names_the_option(read):
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Trial 7, spring\nmass,price",
+        "Trial 7, spring\nmass,price\nkg,EUR",
+        "mass,price\nkg,EUR",
+        "mass,price\n[stone],[guinea]",
+        "mass,price\ng,$/kg",
+    ],
+)
+def test_the_header_over_numbers_is_neither_a_title_nor_units(read, top):
+    data = read(f"{top}\n" + text([row[:2] for row in ROWS]))
+    assert data.schema.layout == ("mass", "price")
+    assert data.y.tolist() == PRICE
+
+
+def test_letters_under_words_may_be_units_or_names(read):
+    content = "Volts,Amps\nV,A\n" + text([row[:2] for row in ROWS])
+    with pytest.raises(TableError, match=r"line 2, 'V A', .* --header .* --skip-rows 1"):
+        read(content)
+    assert read(content, options={"header": True}).schema.layout == ("Volts", "Amps")
+    assert read(content, options={"skip_rows": 1}).schema.layout == ("V", "A")
+
+
+def test_a_title_as_wide_as_a_table_with_words_yields_to_the_header(read):
     assert list(read("Trial 7, spring, plot B, final\n" + text()).features) == HEADER[:3]
-    numbers = "Trial 7, spring\n" + text([row[:2] for row in [HEADER, *ROWS]])
-    assert "give --skip-rows 1" in read(numbers).notes[1]
 
 
 def test_wavelengths_are_a_header_and_words_alone_need_not_be(read):
@@ -221,6 +277,20 @@ def test_a_sheet_is_chosen_by_name_or_position(read):
         read(book, "book.xlsx", {"sheet": "Other"})
 
 
+def test_parquet_numbers_of_every_type_are_read_with_their_gaps(read):
+    columns = {
+        "single": np.array([0.5, np.nan, 2, 3], np.float32),
+        "whole": pd.array([1, None, 3, 3], "Int8"),
+        "huge": [2**60 + 1, 0, 1, 1],
+        "wild": [0.5, np.inf, 2, 3],
+    }
+    data = read(pd.DataFrame(columns | {"y": [1.0, 2.0] * 2}).to_parquet(), "t.parquet")
+    expected = [[0.5, 1, 2.0**60, 0.5], [np.nan, np.nan, 0, np.nan], [2, 3, 1, 2], [3, 3, 1, 3]]
+    np.testing.assert_array_equal(data.features, expected)
+    assert "'inf' on row 2" in data.notes[-1]
+    assert data.y.tolist() == ["1", "2"] * 2
+
+
 def test_arff_keeps_declared_categories_and_reads_quotes_and_dates(read):
     declarations = "@attribute n {1,2}\n@attribute d date 'yyyy-MM-dd'\n@attribute y {'é, b',c}\n"
     data = read(f"@relation r\n{declarations}@data\n1,1970-01-03,'é, b'\n2,?,c\n", "t.arff")
@@ -229,12 +299,14 @@ def test_arff_keeps_declared_categories_and_reads_quotes_and_dates(read):
     assert data.y.tolist() == ["é, b", "c"]
 
 
-def test_long_libsvm_files_match_scikit_learns_reading(tmp_path):
+def test_long_libsvm_files_match_scikit_learns_reading(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", 20_000)
     X = sparse.random(4500, 30, density=0.1, format="csr", random_state=0)
     dump_svmlight_file(X, np.arange(4500) / 8, str(tmp_path / "rows"), zero_based=True)
     data = read_training(tmp_path / "rows")
     np.testing.assert_allclose(data.features.toarray(), X.toarray(), rtol=1e-14)
     np.testing.assert_array_equal(data.y, np.arange(4500) / 8)
+    np.testing.assert_array_equal(data.lines, np.arange(1, 4501))
 
 
 def test_libsvm_is_known_without_an_extension_and_stays_sparse(read):
@@ -265,9 +337,13 @@ def test_libsvm_is_known_without_an_extension_and_stays_sparse(read):
         ("t.arff", ARFF + "{0 1, 3 yes}\n", "sparse ARFF"),
         ("t.txt", "1 1:2\n2 1:3\n1 2:1 1:x\n2 1:5\n", "line 3"),
         ("t.libsvm", "1 1:2\n2 1:nan\n", "line 2"),
+        ("t.libsvm", "1 1:2\n\n2 1:1e999\n", "line 3"),
+        ("t.libsvm", "1 5:2\n# note\n2\n2 3:1 3:2\n", "line 4"),
+        ("t.libsvm", "# note\n", "no data rows"),
+        ("t.csv", text().encode("utf-16-le"), "--encoding"),
         ("t.libsvm", "1 1:2\n2 2000000000:1\n", "50,000,000 sparse features"),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_bad_files_get_one_line_with_the_cause(read, name, content, message):
     with pytest.raises(TableError, match=message) as error:

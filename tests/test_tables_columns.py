@@ -92,6 +92,11 @@ def test_dates_are_days_since_1970(train, layout):
     assert data.features["day"].tolist() == list(range(first, first + 9 * N, 9))
 
 
+def test_one_impossible_date_leaves_the_others_as_they_are(train):
+    data = train({"day": ["1970-13-01", *["1970-02-01"] * 39]})
+    assert data.features["day"][1:].tolist() == [31] * 39
+
+
 def test_times_are_fractions_of_a_day_in_utc(train):
     times = ["1970-01-02T06:00:00Z", "1970-01-02 11:30+05:30", "1/2/1970 6:00 AM", "1/13/70 18:00"]
     assert train({"at": times * 10}).features["at"][:4].tolist() == [1.25, 1.25, 1.25, 12.75]

@@ -1,5 +1,8 @@
 """The `askey` command. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
+
 import typer
 
 from . import commands
@@ -18,4 +21,5 @@ for _command in commands.fit, commands.predict, commands.score, commands.compare
 
 def main() -> None:
     """Run the command line."""
+    atexit.register(gc.freeze)  # or Python would search every library's objects for garbage
     app(prog_name="askey")

@@ -1,6 +1,9 @@
 """What each command takes. The work is in modules that are imported only when it runs."""
 
+import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -45,8 +48,9 @@ def fit(
     started = time.monotonic()
     with plain_errors():
         check_outputs([output, report], inputs=[file])
-        from .fitting import Request, run_fit
-
+        with _collector_paused():
+            from .fitting import run_fit
+            from .request import Request
         request = Request(file, reading, columns, kernels, loss, time_budget)
         run_fit(request, started, output, report, as_json)
 
@@ -67,8 +71,8 @@ def predict(
     """Predict each row of a file, as CSV."""
     with plain_errors():
         check_outputs([output], inputs=[model, file])
-        from .predicting import run_predict
-
+        with _collector_paused():
+            from .predicting import run_predict
         run_predict(model, file, reading, output, proba, interval)
 
 
@@ -85,8 +89,8 @@ def score(
 ) -> None:
     """Score a model on a file that has the true values."""
     with plain_errors():
-        from .predicting import run_score
-
+        with _collector_paused():
+            from .scoring import run_score
         run_score(model, file, reading, target or [], as_json)
 
 
@@ -103,14 +107,25 @@ def compare(
 ) -> None:
     """Tell whether one kernel is really better than another."""
     with plain_errors():
-        from .comparing import run_compare
-
+        with _collector_paused():
+            from .comparing import run_compare
         run_compare(file, reading, columns, kernels, repeats, as_json)
 
 
 def info(model: Model, *, as_json: AsJson = False) -> None:
     """Describe a saved model."""
     with plain_errors():
-        from .describing import run_info
-
+        with _collector_paused():
+            from .info import run_info
         run_info(model, as_json)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """For imports, whose objects last: searching them for garbage takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

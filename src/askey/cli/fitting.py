@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
@@ -13,36 +13,17 @@ from sklearn.model_selection import TimeSeriesSplit
 from ..persistence import save
 from ..selection.auto import AutoClassifier, AutoRegressor
 from ..tables import Dataset
-from ..tables.model import TableModel, profile_of
+from ..tables.model import TableModel
+from ..tables.review import profile_of
 from . import learning
-from .describing import blend_of, summary_lines
 from .held_out import FOLDS, Fold, HeldOut, hold_out, plan_folds, summarise
 from .messages import print_result, progress, say
-from .options import Columns, Reading, given
+from .request import Request
+from .summary import blend_of, summary_lines
 
 _SAVING_SECONDS, _REPORT_SECONDS = 0.3, 0.4  # of a budget, that are kept for the end
 _SHORTEST_FIT = 0.05
 _TUNING_SHARE = 0.9  # of a fold's time; the rest is for predicting
-
-
-class Request(NamedTuple):
-    """The options that decide the model."""
-
-    file: Path
-    reading: Reading
-    columns: Columns
-    kernels: list[str] | None
-    loss: str
-    time_budget: float | None
-
-    def settings(self) -> dict[str, Any]:
-        """The estimator's parameters, other than its splits and its share of the time."""
-        settings: dict[str, Any] = {}
-        if kernels := learning.kernel_names(self.kernels):
-            settings["kernels"] = kernels
-        if self.loss not in ("squared", "huber"):
-            raise ValueError(f"--loss is squared or huber, not {self.loss!r}")
-        return settings | ({"loss": "huber"} if self.loss == "huber" else {})
 
 
 def run_fit(
@@ -78,7 +59,7 @@ def run_fit(
         save(model, output)
         say(f"Saved the model, fitted to all rows, as {str(output)!r}.")
     if report is not None:
-        code = _python_lines(request, data, estimator)
+        code = request.as_python(data, estimator)
         write_report(report, request.file.name, model, data, held_out, understood, code)
         say(f"Wrote the report {str(report)!r}.")
 
@@ -124,28 +105,3 @@ def _tune(
     if data.times is not None:
         estimator.cv = TimeSeriesSplit(FOLDS)
     return estimator.set_params(verbose=False)
-
-
-def _python_lines(request: Request, data: Dataset, estimator: Any) -> str:
-    """A script that does what `_tune` did with all the rows."""
-
-    def arguments(options: dict[str, Any]) -> list[str]:
-        return [f"{name}={value!r}" for name, value in options.items()]
-
-    imports, reading = "read_training", [repr(str(request.file))]
-    if options := arguments(given(request.reading)):
-        imports = f"ReadOptions, {imports}"
-        reading.append(f"ReadOptions({', '.join(options)})")
-    settings = arguments(request.settings())
-    if data.times is not None:
-        settings.append("cv=data.forward_folds()")
-    if estimator.time_budget is not None:
-        settings.append(f"time_budget={estimator.time_budget}")
-    groups = "" if data.groups is None else ", groups=data.groups"
-    return (
-        "import askey\n"
-        f"from askey.tables import {imports}\n\n"
-        f"data = read_training({', '.join(reading + arguments(given(request.columns)))})\n"
-        f"model = askey.{type(estimator).__name__}({', '.join(settings)})\n"
-        f"model.fit(data.features, data.y{groups})\n"
-    )

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..selection.splits import ShuffledFolds
 from ..tables import Dataset
-from ..tables.options import count, quote
-from .scores import measure
+from ..tables.wording import count, quote
+from .measures import measure
 
 FOLDS = 5
 _ENOUGH_ROWS, _ENOUGH_GROUPS = 1500, 20  # held out, for a steady score: one fold of a large file

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables import Dataset
-from ..tables.options import quote, quote_some
+from ..tables.wording import quote, quote_some
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 2_000_000
 _MOST_COLUMNS = 2000  # of a wider table, such as spectra, only those at each end are looked at

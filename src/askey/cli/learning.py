@@ -6,7 +6,7 @@ from typing import Any
 
 from ..selection.families import Family
 from ..tables import Dataset, ReadOptions, read_training
-from ..tables.options import count, quote, quote_some
+from ..tables.wording import count, quote, quote_some
 from .hints import hints
 from .messages import say, say_notes
 from .options import Columns, Reading, given

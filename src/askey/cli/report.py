@@ -17,9 +17,9 @@ from .. import __version__, plot
 from ..persistence.atomic import replacing
 from ..tables import Dataset
 from ..tables.model import TableModel
-from .describing import summary_lines
 from .held_out import HeldOut
 from .messages import printable
+from .summary import summary_lines
 
 _MOST_ROWS, _MOST_CANDIDATES, _MOST_CLASSES, _MOST_TARGETS = 60, 12, 30, 4
 _MOST_POINTS, _MOST_WEIGHTS = 1500, 20
@@ -95,15 +95,11 @@ def write_report(
 
 def _text(value: Any) -> str:
     """All text from a file goes through here, or is drawn by Matplotlib, which escapes it too."""
-    if isinstance(value, float):
-        return (
-            ""
-            if np.isnan(value)
-            else f"{value:,.0f}"
-            if 1e4 <= abs(value) < 1e9
-            else f"{value:.4g}"
-        )
-    return escape(printable(value))
+    if not isinstance(value, float):
+        return escape(printable(value))
+    if np.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def _tag(name: str, value: Any, attributes: str = "") -> str:

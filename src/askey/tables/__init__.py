@@ -10,9 +10,10 @@ A file goes from bytes (`source`) through its reader (`formats`) and the search 
 
 from .dataset import Dataset
 from .matching import read_matching
-from .options import ReadOptions, TableError
+from .options import ReadOptions
 from .schema import Column, Schema
 from .training import read_training
+from .wording import TableError
 
 __all__ = [
     "Column",

@@ -5,9 +5,9 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from .options import count, quote
 from .spelling import fold
 from .table import Cells, Table
+from .wording import count, quote
 
 _RARE = 0.1  # a spelling at most this common beside another is a slip of the hand
 _SHORTEST_WORD = 3  # in shorter codes case carries meaning: AA, Aa, aa

@@ -1,20 +1,22 @@
 """Decide whether a column holds numbers, dates or categories, and read it as that."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .categories import find_levels, read_categories
 from .dates import DATE, is_day_first, read_dates
-from .numbers import common_unit, read_numbers, says_no_number
-from .options import TableError, count, quote
+from .numbers import common_unit, plain_numbers, read_numbers, says_no_number
 from .schema import Column
 from .spelling import matches
 from .table import Cells, Table
+from .wording import TableError, count, quote
 
 Values: TypeAlias = np.ndarray | pd.Categorical
+Typed: TypeAlias = tuple[Column, Values]
 
 _STRAY_SHARE = 0.05  # up to this share of words are slips; more may be grades, as in 2, 4, "more"
 _MOST_GRADES = 10  # a column with more distinct numbers than this is a measurement
@@ -51,23 +53,32 @@ def holds_codes(cells: Cells) -> bool:
     )
 
 
-def infer_categories(cells: Cells, table: Table, numeric: bool = False) -> tuple[Column, Values]:
+def infer_categories(cells: Cells, table: Table, numeric: bool = False) -> Typed:
     """A column of categories with each row's value."""
     column = Column(cells.name, "category", levels=find_levels(cells, table, numeric))
     return column, read_categories(cells, table, column.levels)
 
 
-def read_column(cells: Cells, table: Table, column: Column) -> Values:
-    """Each row's value, read as `column` says whatever the cells look like."""
+def read_columns(table: Table, positions: list[int], columns: Sequence[Column]) -> pd.DataFrame:
+    """Each row's values, read as the `columns` say whatever the cells look like."""
+    pairs = list(zip(positions, columns, strict=True))
+    plain = plain_numbers(table, [at for at, column in pairs if column.kind == "number"])
+    typed = [
+        (column, plain[at] if at in plain else _read_column(table.cells(at), table, column))
+        for at, column in pairs
+    ]
+    return frame_of(typed, table)
+
+
+def _read_column(cells: Cells, table: Table, column: Column) -> Values:
     if column.kind == "category":
         return read_categories(cells, table, column.levels)
     if column.kind == "date":
         values = read_dates(cells.texts, is_day_first(cells, table, column.day_first))
     else:
         values = read_numbers(cells, table, column.unit)
-        if (
-            len(values) <= 2 and matches(cells.texts, "(?i)true|false").all()
-        ):  # numbers to a model from Python
+        # A model that was fitted in Python took booleans for numbers.
+        if len(values) <= 2 and matches(cells.texts, "(?i)true|false").all():
             values = np.where(matches(cells.texts, "(?i)true"), 1.0, 0.0)
     # Cells such as "12 kg", or a date's serial number, hold a value that would be lost.
     if not column.has_words and (is_word := _words_among(cells, values)).any():
@@ -94,8 +105,9 @@ def spread_quantity(cells: Cells, table: Table, column: Column, values: np.ndarr
     return cells.spread(values, np.nan)
 
 
-def frame_of(columns: dict[str, Any], table: Table) -> pd.DataFrame:
+def frame_of(typed: list[Typed], table: Table) -> pd.DataFrame:
     """The columns side by side, not copied; one row a table row even with no columns."""
+    columns = {column.name: values for column, values in typed}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(table.lines)), copy=False)
 
 

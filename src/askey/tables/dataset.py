@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .options import TableError
 from .schema import Schema
+from .wording import TableError
 
 
 @dataclass

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from .options import TableError, quote
 from .spelling import matches
 from .table import Cells, Table
+from .wording import TableError, quote
 
 _BATCH = 50_000  # pandas parses Python strings, which take several times the room of the file
 _ONE_DAY = np.timedelta64(1, "D")
@@ -72,7 +72,9 @@ def read_dates(texts: pa.Array, day_first: bool | None) -> np.ndarray:
 def _parse(texts: np.ndarray) -> np.ndarray:
     """Parse in bulk what shares a layout, and only the rest one by one, which is far slower."""
     with warnings.catch_warnings(action="ignore"):
-        first_layout = guess_datetime_format(texts[0])
+        first_layout = guess_datetime_format(texts[0]) or ""
+    if first_layout.startswith("%Y-%d"):  # one slip, as 2024-13-01, must not turn all the others
+        first_layout = ""
     days = np.full(len(texts), np.nan)
     for layout in filter(None, (first_layout, "ISO8601", "mixed")):
         left = np.isnan(days)

@@ -1,73 +1,54 @@
 """Rows of text cells before anyone knows which of them are the table."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .limits import check_limit
-from .options import TableError
 from .spelling import trim
+from .wording import TableError
 
 _BATCH_CELLS = 50_000
 
 
-@dataclass
-class Grid:
-    """The rows that are not blank, of any length, with all their cells in one array.
+class Grid(NamedTuple):
+    """Rows of any length, with all their trimmed cells in one array.
 
-    For each row, `starts` is the index of its first cell, `widths` its number of cells, `extents`
-    that number without trailing empty cells, and `lines` its 1-based place in the file.
+    Cell j of row i is `cells[starts[i] + j * steps[i]]`, so rows may be stored across or down. For
+    each row, `widths` is its number of cells, `extents` that number without trailing empty cells,
+    and `lines` its 1-based place in the file.
     """
 
     cells: pa.Array
     starts: np.ndarray
+    steps: np.ndarray
     widths: np.ndarray
     extents: np.ndarray
     lines: np.ndarray
-    line_word: str
+    line_word: str = "line"
 
-    @classmethod
-    def of(cls, rows: Iterable[tuple[int, Sequence[str]]], line_word: str = "line") -> "Grid":
-        """Pack numbered rows. Only one batch of them is held as Python objects at a time."""
-        # The buffers grow in place: joining the batches at the end would hold everything twice.
-        text, ends, shapes = bytearray(), bytearray(4), bytearray()
-        for batch_lines, batch in _batches(rows):
-            cells, batch_widths = _pack(batch)
-            lengths = pc.binary_length(cells).to_numpy()
-            ends += (len(text) + np.cumsum(lengths, dtype=np.int32)).data
-            text += memoryview(cells.buffers()[2])[: lengths.sum()]
-            check_limit(len(text), "bytes")
-            extents = _extents(lengths, batch_widths)
-            shapes += np.column_stack((batch_widths, extents, batch_lines)).astype(np.int32).data
-        if not text:
-            raise TableError("the file has no data rows")
-        cells = pa.StringArray.from_buffers(len(ends) // 4 - 1, *map(pa.py_buffer, (ends, text)))
-        widths, extents, lines = np.frombuffer(shapes, np.int32).reshape(-1, 3).T
-        starts = np.cumsum(widths, dtype=np.int32) - widths
-        kept = extents > 0
-        return cls(cells, starts[kept], widths[kept], extents[kept], lines[kept], line_word)
-
-    def take(self, rows: np.ndarray, columns: np.ndarray | int) -> pa.Array:
+    def take(self, rows: np.ndarray | int, columns: np.ndarray | int) -> pa.Array:
         """The cells at the broadcast rows and columns, flat, with "" past the end of a row."""
         outside = np.ravel(columns >= self.widths[rows])
-        indices = pa.array(np.ravel(self.starts[rows] + columns), mask=outside)
-        return self.cells.take(indices).fill_null("")
+        indices = np.ravel(self.starts[rows] + columns * self.steps[rows])
+        if not outside.any():
+            return self.cells.take(indices)
+        return self.cells.take(pa.array(indices, mask=outside)).fill_null("")
 
     def row(self, row: int) -> list[str]:
         """The cells of one row."""
-        return self.cells.slice(self.starts[row], self.widths[row]).to_pylist()
+        return self.take(row, np.arange(self.widths[row])).to_pylist()
 
     def place(self, row: int) -> str:
         """Where a row stands in the file, such as "line 12"."""
         return f"{self.line_word} {self.lines[row]}"
 
 
-def _batches(
-    rows: Iterable[tuple[int, Sequence[str]]],
-) -> Iterator[tuple[list[int], list[Sequence[str]]]]:
+def grids_of_rows(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Grid]:
+    """Pack numbered rows. Only one batch of them is held as Python objects at a time."""
     lines, batch, size = [], [], 0
     for line, cells in rows:
         if cells:
@@ -75,22 +56,50 @@ def _batches(
             batch.append(cells)
             size += len(cells)
         if size >= _BATCH_CELLS:
-            yield lines, batch
+            yield _pack(batch, lines)
             lines, batch, size = [], [], 0
     if batch:
-        yield lines, batch
+        yield _pack(batch, lines)
 
 
-def _pack(batch: list[Sequence[str]]) -> tuple[pa.Array, np.ndarray]:
-    """A batch's trimmed cells, and each row's width."""
+def grid_of_columns(columns: pa.Table, first_line: int) -> Grid:
+    """Pack columns of text, whose rows stand on consecutive lines."""
+    n_rows, width = columns.shape
+    cells = trim(pa.concat_arrays([chunk for column in columns.columns for chunk in column.chunks]))
+    is_filled = _lengths(cells).reshape(width, n_rows) > 0
+    extents = (is_filled * np.arange(1, width + 1, dtype=np.int32)[:, None]).max(axis=0)
+    rows = np.arange(n_rows)
+    steps, widths = np.full(n_rows, n_rows), np.full(n_rows, width)
+    return Grid(cells, rows, steps, widths, extents, first_line + rows)
+
+
+def joined(grids: Iterable[Grid], line_word: str = "line") -> Grid:
+    """One grid of all the rows that are not blank."""
+    # The buffers grow in place: joining the parts at the end would hold everything twice.
+    text, ends, shapes = bytearray(), bytearray(4), []
+    for cells, starts, steps, widths, extents, lines, _ in grids:
+        check_limit(widths.max(), "columns")
+        shape = np.array([starts + len(ends) // 4 - 1, steps, widths, extents, lines], np.int32)
+        shapes.append(shape[:, extents > 0])
+        own_ends = np.cumsum(_lengths(cells), dtype=np.int32)
+        ends += (len(text) + own_ends).data
+        text += memoryview(cells.buffers()[2])[: own_ends[-1]]
+        check_limit(len(text), "bytes")
+    if not text:
+        raise TableError("the file has no data rows")
+    cells = pa.StringArray.from_buffers(len(ends) // 4 - 1, *map(pa.py_buffer, (ends, text)))
+    starts, steps, widths, extents, lines = np.ascontiguousarray(np.hstack(shapes))
+    return Grid(cells, starts, steps, widths, extents, lines, line_word)
+
+
+def _pack(batch: list[Sequence[str]], lines: list[int]) -> Grid:
     rows = pa.array(batch, pa.list_(pa.string()))
-    widths = np.diff(rows.offsets.to_numpy())
-    check_limit(widths.max(), "columns")
-    return trim(rows.values), widths
+    cells, offsets = trim(rows.values), rows.offsets.to_numpy()
+    starts = offsets[:-1]
+    ends = np.maximum.reduceat(np.arange(1, len(cells) + 1) * (_lengths(cells) > 0), starts)
+    extents = np.maximum(ends - starts, 0)
+    return Grid(cells, starts, np.ones_like(starts), np.diff(offsets), extents, np.array(lines))
 
 
-def _extents(lengths: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """Each row's width up to its last filled cell, from the lengths of all the cells."""
-    starts = np.cumsum(widths) - widths
-    ends = np.maximum.reduceat(np.arange(1, len(lengths) + 1) * (lengths > 0), starts)
-    return np.maximum(ends - starts, 0)
+def _lengths(cells: pa.Array) -> np.ndarray:
+    return pc.binary_length(cells).to_numpy()

@@ -6,10 +6,11 @@ import pyarrow.compute as pc
 from .grid import Grid
 from .margins import Margin
 from .numbers import decimal_mark
-from .options import ReadOptions, TableError, count, quote
+from .options import ReadOptions
 from .schema import Schema
 from .spelling import matches
 from .table import Table
+from .wording import TableError, count, quote
 
 _MARGIN_CELLS = 200_000
 _MARGIN_ROWS = (30, 500)  # the fewest and the most that are looked at, at each end
@@ -29,11 +30,12 @@ def find_table(grid: Grid, options: ReadOptions, schema: Schema | None = None) -
     start, has_header = _find_start(grid, top, head, options)
     headings = _headings(grid, top, head, start) if has_header else [""] * width
     first = start + has_header
-    doubts = []
     if has_header and first < len(top) - 1 and head.is_units(first):
-        if len(set(head.texts[first, head.is_word[first]])) == width:
-            line = grid.lines[top[start]]
-            doubts = [f"If {grid.place(top[start])} is a title, give --skip-rows {line}."]
+        if options.header is None and head.may_be_title(start):
+            raise TableError(
+                f"{grid.place(top[first])}, {_preview(grid, top[first])}, may be units or column "
+                f"names; give --header for units, or --skip-rows {grid.lines[top[start]]} for names"
+            )
         first += 1
     n_footers = 0
     while n_footers < min(len(bottom), len(rows) - first - 1) and tail.is_footer(-1 - n_footers):
@@ -51,7 +53,7 @@ def find_table(grid: Grid, options: ReadOptions, schema: Schema | None = None) -
         grid.lines[data],
         grid.line_word,
         decimal=decimal,
-        notes=_layout_notes(grid, used, has_header) + doubts,
+        notes=_layout_notes(grid, used, has_header),
     )
 
 

@@ -1,6 +1,6 @@
 """The largest inputs that are read. docs/file-formats.md states the same figures."""
 
-from .options import TableError
+from .wording import TableError
 
 LIMITS = {
     "bytes": 1_000_000_000,  # after unpacking

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 from scipy import sparse
 
-from .columns import frame_of, read_column
+from .columns import frame_of, read_columns
 from .dataset import Dataset
 from .formats import read_table
 from .formats.libsvm import from_feature
-from .options import ReadOptions, TableError, count, quote_some
+from .options import ReadOptions
 from .schema import Column, Schema
 from .table import Table
+from .wording import TableError, count, quote_some
+
+BY_POSITION = "Columns are matched by position, as one file has no header."
 
 
 def read_matching(
@@ -40,18 +42,14 @@ def match(table: Table, schema: Schema, targets: Sequence[str] | None = None) ->
         trained_on = "a LIBSVM file" if schema.sparse_range else "a table of columns"
         raise TableError(f"the model was trained on {trained_on}, and needs one; check --format")
 
-    def read(columns: tuple[Column, ...], positions: list[int]) -> pd.DataFrame:
-        pairs = zip(columns, positions, strict=True)
-        return frame_of({c.name: read_column(table.cells(at), table, c) for c, at in pairs}, table)
-
     found = _locate(table, schema)
     used = _require(found, schema.features)
-    if targets is None:
-        answers = read((), [])
-    else:
-        answers = read(schema.targets, _find_targets(table, schema, found, used, targets))
+    answers = frame_of([], table)
+    if targets is not None:
+        positions = _find_targets(table, schema, found, used, targets)
+        answers = read_columns(table, positions, schema.targets)
     if table.matrix is None:
-        features = read(schema.features, used)
+        features = read_columns(table, used, schema.features)
     else:
         features = _resize(table.matrix, schema, table.notes)
     return Dataset(features, answers, table.lines, schema, table.notes)
@@ -98,7 +96,7 @@ def _layout_of(table: Table, schema: Schema) -> list[str]:
     used_width = table.used_width()
     for layout in layouts:
         if used_width <= len(layout) <= len(table.names):
-            table.notes.append("Columns are matched by position, as one file has no header.")
+            table.notes.append(BY_POSITION)
             return layout
     raise TableError(
         f"without a header columns go by position, so the file needs {len(layouts[0])} of them, or "

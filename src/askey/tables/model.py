@@ -11,14 +11,9 @@ from sklearn.utils import get_tags
 
 from .dataset import Dataset
 from .formats.frame import table_of
-from .matching import match
-from .options import TableError, count, quote, quote_some
+from .matching import BY_POSITION, match
+from .review import check_blank_columns, note_far_rows, refuse_gaps
 from .schema import Column, Schema
-
-_FAR = 0.5  # of the training range, beyond either end of it
-_LEANED_ON = 0.05  # of the largest feature weight
-_BY_CHANCE = 0.01  # a column may be wholly blank if training rows would be that often
-_ANY_FEATURE = "any feature"
 
 
 @dataclass(repr=False)
@@ -106,76 +101,24 @@ class TableModel:
         return features if self.schema.has_header else features.to_numpy()
 
     def review(self, data: Dataset) -> None:
-        """Refuse a blank column that the model leans on, and note rows far from the training's."""
-        if isinstance(data.features, pd.DataFrame):
-            self._review_gaps(data)
+        """Refuse gaps that the model cannot bridge, and note rows far from the training's."""
+        if not sparse.issparse(data.features):
+            if hasattr(self.estimator, "feature_weights_"):
+                check_blank_columns(data, self.estimator.feature_weights_, self.profile)
+            else:
+                refuse_gaps(data)
         if self.profile is not None:
-            _note_far_rows(data, self.profile)
-
-    def _review_gaps(self, data: Dataset) -> None:
-        n_blank = pd.Series({name: cells.isna().sum() for name, cells in data.features.items()})
-        if not hasattr(self.estimator, "feature_weights_"):
-            if n_blank.any():
-                line = data.lines[data.features[n_blank.idxmax()].isna().argmax()]
-                raise TableError(
-                    f"column {quote(n_blank.idxmax())} has no value on line {line}, and only the "
-                    "Auto estimators take missing values"
-                )
-            return
-        is_blank = (n_blank == len(data.lines)).to_numpy()
-        is_needed = is_blank & (self.estimator.feature_weights_.to_numpy() >= _LEANED_ON)
-        if self.profile is not None:
-            is_needed &= self.profile["blank"].to_numpy() ** len(data.lines) < _BY_CHANCE
-        if is_needed.any():
-            raise TableError(
-                f"the model leans on {quote_some(n_blank.index[is_needed])}, which the file leaves "
-                "wholly blank; fill it in, or fit again with --ignore"
-            )
-        if is_blank.any():
-            data.notes.append(f"No values in {quote_some(n_blank.index[is_blank])}.")
+            note_far_rows(data, self.profile)
 
     def _read(self, X: Any) -> Any:
         if self.schema.sparse_range:
             return X
-        table = table_of(X)
-        data = match(table, self.schema)
+        data = match(table_of(X), self.schema)
         self.review(data)
         for note in data.notes:
-            if not note.startswith("Columns are matched by position"):
+            if note != BY_POSITION:
                 warnings.warn(note, stacklevel=3)
         return data.features
-
-
-def profile_of(features: Any) -> pd.DataFrame:
-    """A row for each column, with no range for categories. Sparse columns share one row."""
-    if sparse.issparse(features):
-        rows = {_ANY_FEATURE: (features.min(), features.max(), 0.0)}
-    else:
-        rows = {name: (*_extremes(cells), cells.isna().mean()) for name, cells in features.items()}
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["low", "high", "blank"])
-
-
-def _extremes(cells: pd.Series) -> tuple[float, float]:
-    return (np.nan, np.nan) if cells.dtype == "category" else (cells.min(), cells.max())
-
-
-def _note_far_rows(data: Dataset, profile: pd.DataFrame) -> None:
-    is_far, names = np.zeros(len(data.lines), bool), []
-    for name, low, high, _ in profile[profile["high"] > profile["low"]].itertuples():
-        is_sparse, margin = sparse.issparse(data.features), _FAR * (high - low)
-        values = data.features.data if is_sparse else data.features[name].to_numpy()
-        if len(far := np.flatnonzero((values < low - margin) | (values > high + margin))):
-            is_far[
-                np.searchsorted(data.features.indptr, far, "right") - 1 if is_sparse else far
-            ] = 1
-            names.append(name)
-    if names:
-        where = "" if sparse.issparse(data.features) else f" in {quote_some(names)}"
-        data.notes.insert(
-            0,
-            f"{count(is_far.sum(), 'row')} far outside the training data{where}, the first on "
-            f"line {data.lines[is_far.argmax()]}: predictions there are unreliable.",
-        )
 
 
 def _categories(estimator: Any) -> dict[int, dict[str, Any]]:

@@ -1,14 +1,16 @@
 """Numbers as people write them: either decimal mark, thousands, units, accountants' minus."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .options import TableError, quote
+from ..parallel import thread_map
 from .spelling import matches
-from .table import Cells, Table
+from .table import Cells, Table, holds_numbers, without_missing
+from .wording import TableError, quote
 
 UNIT = r"[$€£¥%]|°[CF]?| \pL{1,4}$"
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
@@ -17,6 +19,7 @@ _NUMBER = {
     for mark, group in _THOUSANDS.items()
 }
 _NO_NUMBER = r"(?i)-+|\.|n\.?[/.]?a\.?|nan|nat|none|null|missing|#[a-z/0]+[!?]"
+_MANY_ROWS, _PROBED_ROWS = 20_000, 100
 
 
 def says_no_number(texts: pa.Array) -> np.ndarray:
@@ -42,10 +45,21 @@ def common_unit(cells: Cells) -> str:
     return unit if cells.share(holds_unit) > 0.5 else ""
 
 
+def plain_numbers(table: Table, positions: list[int]) -> dict[int, np.ndarray]:
+    """Each row's value, for those of the columns that have only bare numbers and gaps.
+
+    Most columns are such, and this spares them the search for distinct texts.
+    """
+    read = partial(_read_plain, table)
+    columns = thread_map(read, positions) if len(table.lines) > _MANY_ROWS else map(read, positions)
+    pairs = zip(positions, columns, strict=True)
+    return {position: values for position, values in pairs if values is not None}
+
+
 def read_numbers(cells: Cells, table: Table, unit: str = "") -> np.ndarray:
     """The value of each distinct text, NaN where it is not a finite number."""
     values = None
-    if table.decimal == ".":
+    if _points_are_decimal(table):
         with suppress(pa.ArrowInvalid):
             values = _cast(cells.texts)
     if values is None:
@@ -58,6 +72,27 @@ def read_with_mark(texts: pa.Array, mark: str) -> np.ndarray:
     numbers = pc.if_else(matches(texts, _NUMBER[mark]), texts, None)
     numbers = pc.replace_substring_regex(numbers, _THOUSANDS[mark], "")
     return _cast(pc.replace_substring(numbers, mark, "."))
+
+
+def _points_are_decimal(table: Table) -> bool:
+    """Unless the file shows it, they are, except between semicolons, where 1.234 may be 1234."""
+    return table.decimal == "." if table.decimal else table.delimiter != ";"
+
+
+def _read_plain(table: Table, position: int) -> np.ndarray | None:
+    column = table.column_of(position)
+    try:
+        if holds_numbers(column):
+            values = _cast(column)
+            return None if np.isinf(values).any() else values
+        if not _points_are_decimal(table):
+            return None
+        _cast(without_missing(column[:_PROBED_ROWS]))  # a cast reads on after its first failure
+        column = without_missing(column)
+        values = _cast(column)
+    except pa.ArrowInvalid:
+        return None
+    return values if np.isfinite(values).sum() == len(column) - column.null_count else None
 
 
 def _read_spelled(cells: Cells, table: Table, unit: str) -> np.ndarray:
@@ -73,8 +108,7 @@ def _read_spelled(cells: Cells, table: Table, unit: str) -> np.ndarray:
     if not twofold.any():
         return values
     mark = decimal_mark(texts) or table.decimal
-    # A lone point is a decimal point, except between semicolons, where thousands points are common.
-    doubtful = twofold & (matches(texts, ".*,.*") | (table.delimiter == ";"))
+    doubtful = twofold & (matches(texts, ".*,.*") | (not _points_are_decimal(table)))
     if mark is None and doubtful.any() and cells.share(~np.isnan(values)) >= 0.5:
         raise TableError(
             f"column {quote(cells.name)} has {table.example(cells, doubtful)}, where the mark may "
@@ -83,5 +117,5 @@ def _read_spelled(cells: Cells, table: Table, unit: str) -> np.ndarray:
     return np.where(twofold, comma, values) if mark == "," else values
 
 
-def _cast(texts: pa.Array) -> np.ndarray:
-    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _cast(cells: pa.Array) -> np.ndarray:
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)

@@ -1,14 +1,11 @@
-"""What the user may state about a file, and the error that asks for it."""
+"""What the user may state about a file."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+
+from .wording import TableError
 
 FORMATS = ("csv", "tsv", "text", "xlsx", "parquet", "arff", "libsvm")
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
-
-
-class TableError(ValueError):
-    """A file that cannot be read as asked. The message is one line, written for the user."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +40,3 @@ class ReadOptions:
         if self.delimiter is None:
             return "\t" if self.format == "tsv" else None
         return DELIMITERS.get(self.delimiter, self.delimiter).replace("\\t", "\t")
-
-
-def quote(text: str) -> str:
-    """Text from a file as it may stand in a message: short, on one line, no control codes."""
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def quote_some(texts: Iterable[str], shown: int = 8) -> str:
-    """The first few texts, quoted, and a count of the rest."""
-    texts = list(texts)
-    rest = f" and {len(texts) - shown:,} more" if len(texts) > shown else ""
-    return ", ".join(map(quote, texts[:shown])) + rest
-
-
-def count(number: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

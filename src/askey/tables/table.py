@@ -1,4 +1,4 @@
-"""A table as the readers hand it over: named columns of text."""
+"""A table as the readers hand it over: named columns of text or numbers."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,10 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from .options import TableError, quote, quote_some
 from .spelling import fold_name
+from .wording import TableError, quote, quote_some
 
 MISSING = pa.array(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+
+
+def holds_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether a column is typed as numbers, as those of Parquet and of DataFrames can be."""
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+def without_missing(texts: pa.Array) -> pa.Array:
+    """With null for each text that marks a missing value."""
+    return pc.if_else(pc.is_in(texts, MISSING), None, texts)
 
 
 @dataclass
@@ -30,8 +40,9 @@ class Cells:
 
     @classmethod
     def of(cls, name: str, column: pa.Array) -> "Cells":
-        """From one text a row."""
-        encoded = pc.if_else(pc.is_in(column, MISSING), None, column).dictionary_encode()
+        """From one text or number a row."""
+        texts = column.cast(pa.large_string()) if holds_numbers(column) else column
+        encoded = without_missing(texts).dictionary_encode()
         codes = encoded.indices.fill_null(-1).to_numpy()
         return cls(name, encoded.dictionary, codes, np.bincount(codes + 1, minlength=1)[1:])
 
@@ -48,15 +59,15 @@ class Cells:
 class Table:
     """The data rows of a file.
 
-    `headings` has "" for a column without a name, and `names` then has its position. `text_of`
-    gives a column's text by 0-based position. `lines` holds each row's 1-based place in the file.
-    `decimal` is the decimal mark if the user or the file settles it. `nominal` holds the positions
-    that the file declares as categories. A LIBSVM file has its features in `matrix`, where column
-    j is feature j.
+    `headings` has "" for a column without a name, and `names` then has its position. `column_of`
+    gives a column by 0-based position, as text unless the format stores numbers. `lines` holds
+    each row's 1-based place in the file. `decimal` is the decimal mark if the user or the file
+    settles it. `nominal` holds the positions that the file declares as categories. A LIBSVM file
+    has its features in `matrix`, where column j is feature j.
     """
 
     headings: Sequence[str]
-    text_of: Callable[[int], pa.Array]
+    column_of: Callable[[int], pa.Array]
     lines: np.ndarray
     line_word: str = "line"
     delimiter: str | None = None
@@ -82,7 +93,7 @@ class Table:
 
     def cells(self, position: int) -> Cells:
         """The column at a 0-based position."""
-        return Cells.of(self.names[position], self.text_of(position))
+        return Cells.of(self.names[position], self.column_of(position))
 
     def used_width(self) -> int:
         """The number of columns, less the nameless empty ones that trailing delimiters make."""

@@ -4,22 +4,19 @@ import re
 
 import numpy as np
 
-from .columns import Values, holds_codes, infer_categories, infer_quantity, spread_quantity
-from .options import TableError, quote
-from .schema import Column
+from .columns import Typed, holds_codes, infer_categories, infer_quantity, spread_quantity
 from .table import Cells, Table
+from .wording import TableError, quote
 
-TASKS = ("classification", "regression")
+_TASKS = ("classification", "regression")
 
 _CLASS_NAME = re.compile(r"(?i)(^|[\W_])(class|category|type|species)$")
 _MOST_CLASSES = 1000
 
 
-def infer_targets(
-    table: Table, positions: list[int], task: str | None
-) -> tuple[str, list[tuple[Column, Values]]]:
+def infer_targets(table: Table, positions: list[int], task: str | None) -> tuple[str, list[Typed]]:
     """The task, and each target's type and values."""
-    if task not in (None, *TASKS):
+    if task not in (None, *_TASKS):
         raise TableError(f"--task is classification or regression, not {task!r}")
     if len(positions) > 1 and task == "classification":
         raise TableError("classification takes one --target; only regression takes several")
@@ -28,7 +25,7 @@ def infer_targets(
     return "classification" if targets[0][0].kind == "category" else "regression", targets
 
 
-def _infer_target(table: Table, position: int, task: str | None) -> tuple[Column, Values]:
+def _infer_target(table: Table, position: int, task: str | None) -> Typed:
     cells = table.cells(position)
     name = quote(cells.name)
     if not len(cells.texts):

@@ -1,6 +1,5 @@
 """Read a file to learn from."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,17 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .columns import Values, frame_of, infer_categories, infer_quantity, spread_quantity
+from .columns import Typed, frame_of, infer_categories, infer_quantity, spread_quantity
 from .dataset import Dataset
-from .features import infer_feature
+from .features import infer_features
 from .formats import read_table
 from .formats.libsvm import from_feature
-from .options import ReadOptions, TableError, count, quote, quote_some
-from .schema import Column, Schema
+from .options import ReadOptions
+from .schema import Schema
 from .table import Table
 from .targets import infer_targets
-
-_Typed = list[tuple[Column, Values]]
+from .wording import TableError, count, quote, quote_some
 
 
 def read_training(
@@ -43,10 +41,8 @@ def read_training(
     ignored, kept = table.select(ignore), table.select(keep)
     if table.matrix is not None and not group and table.names[0] == "qid" and 0 not in ignored:
         group = "qid"
-    group_at, time_at = (
-        _one_column(table, group, "--group"),
-        _one_column(table, time, "--time-column"),
-    )
+    group_at = _one_column(table, group, "--group")
+    time_at = _one_column(table, time, "--time-column")
     width = table.used_width()
     excluded = {*ignored, *{group_at, time_at}.difference(kept)}
     free = [position for position in range(width) if position not in excluded]
@@ -59,11 +55,11 @@ def read_training(
         )
     task, typed_targets = infer_targets(table, chosen, task)
 
-    typed_features: _Typed = []
+    typed_features: list[Typed] = []
     sparse_range: tuple[int, ...] = ()
     if table.matrix is None:
-        typed_features = _infer_features(table, free, kept)
-        features = _frame(typed_features, table)
+        typed_features = infer_features(table, free, kept)
+        features = frame_of(typed_features, table)
     else:
         sparse_range = (min(1, int(table.matrix.indices.min(initial=1))), table.matrix.shape[1])
         features = from_feature(table.matrix, sparse_range[0])
@@ -79,7 +75,7 @@ def read_training(
         any(table.headings),
         sparse_range,
     )
-    data = Dataset(features, _frame(typed_targets, table), table.lines, schema, table.notes)
+    data = Dataset(features, frame_of(typed_targets, table), table.lines, schema, table.notes)
     if group_at is not None:
         cells = table.cells(group_at)
         data.groups = pd.Series(infer_categories(cells, table)[1], name=cells.name)
@@ -95,23 +91,6 @@ def _one_column(table: Table, name: str | None, option: str) -> int | None:
     if len(positions) > 1:
         raise TableError(f"{option} takes one column")
     return positions[0] if positions else None
-
-
-def _frame(typed: _Typed, table: Table) -> pd.DataFrame:
-    return frame_of({column.name: values for column, values in typed}, table)
-
-
-def _infer_features(table: Table, positions: list[int], kept: list[int]) -> _Typed:
-    features = []
-    dropped = defaultdict(list)
-    for position in positions:
-        feature = infer_feature(table, position, wanted=position in kept)
-        if isinstance(feature, str):
-            dropped[feature].append(table.names[position])
-        else:
-            features.append(feature)
-    table.notes += [f"Left out {quote_some(names)}: {why}." for why, names in dropped.items()]
-    return features
 
 
 def _read_times(table: Table, position: int) -> pd.Series:

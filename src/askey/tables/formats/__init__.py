@@ -1,12 +1,13 @@
 """One reader a file format, each giving a `Table`."""
 
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
-from ..options import ReadOptions, TableError
+from ..options import ReadOptions
 from ..schema import Schema
-from ..source import encoding_of, numbered_lines, read_bytes, suffix_of
+from ..source import Block, blocks_of, encoding_of, numbered_lines, read_bytes, suffix_of
 from ..table import Table
+from ..wording import TableError
 from .arff import read_arff
 from .delimited import read_delimited
 from .libsvm import is_libsvm, read_libsvm
@@ -19,7 +20,7 @@ _BY_SUFFIX = {
     **dict.fromkeys([".libsvm", ".svm", ".svmlight"], "libsvm"),
     ".arff": "arff",
 }
-_HEAD_LINES = 400
+_SAMPLE_LINES = 400
 
 
 def read_table(path: Path, options: ReadOptions, schema: Schema | None = None) -> Table:
@@ -41,17 +42,15 @@ def _read_text(
     content: bytes, form: str | None, options: ReadOptions, schema: Schema | None
 ) -> Table:
     encoding = options.encoding or encoding_of(content)
-    with numbered_lines(content, encoding) as lines:
-        head = list(islice(lines, options.skip_rows, options.skip_rows + _HEAD_LINES))
-        sample, lines = [line for _, line in head], chain(head, lines)
-        if form == "arff":
-            table = read_arff(lines, options)
-        elif form == "libsvm" or (form is None and is_libsvm(sample)):
-            table = read_libsvm(lines)
-        else:
-            table = read_delimited(lines, sample, options, schema)
+    blocks = blocks_of(content, encoding, options.skip_rows)
+    first = next(blocks, Block(1, ""))
+    sample, blocks = first.text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES], chain([first], blocks)
+    if form == "arff":
+        table = read_arff(numbered_lines(blocks), options)
+    elif form == "libsvm" or (form is None and is_libsvm(sample)):
+        table = read_libsvm(blocks)
+    else:
+        table = read_delimited(blocks, sample, options, schema)
     if not options.encoding and not encoding.lower().startswith(("ascii", "utf")):
-        table.notes.insert(
-            0, f"Read as {encoding} text; if it looks garbled, give --encoding (gbk for Chinese)."
-        )
+        table.notes.insert(0, f"Read as {encoding} text; if it looks garbled, give --encoding.")
     return table

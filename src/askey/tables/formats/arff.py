@@ -10,11 +10,12 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ..grid import Grid
+from ..grid import grids_of_rows, joined
 from ..layout import check_widths
-from ..options import ReadOptions, TableError, quote
+from ..options import ReadOptions
 from ..table import Table
-from .delimited import split_lines
+from ..wording import TableError, quote
+from .splitting import split_lines
 
 _TEXT_TYPE = re.compile(r"""(?i)\s(string|date(\s+(".*"|'.*'|\S+))?)$""")
 
@@ -29,7 +30,8 @@ def read_arff(lines: Iterator[tuple[int, str]], options: ReadOptions) -> Table:
         raise TableError("sparse ARFF is not supported; save it as dense ARFF or as LIBSVM")
     quotes = re.search("['\"]", sample)
     delimiter = options.separator or ("," if "," in sample else " ")
-    grid = Grid.of(split_lines(chain(head, lines), delimiter, quotes[0] if quotes else "'", "\\"))
+    rows = split_lines(chain(head, lines), delimiter, quotes[0] if quotes else "'", "\\")
+    grid = joined(grids_of_rows(rows))
     is_misfit = (grid.widths < len(names)) | (grid.extents > len(names))
     check_widths(grid, np.flatnonzero(is_misfit), len(names))
     data = np.arange(len(grid.lines))

@@ -1,58 +1,64 @@
-"""LIBSVM's `label qid:7 index:value ...` lines, whose features scikit-learn reads."""
+"""LIBSVM's `label qid:7 index:value ...` lines.
 
-import io
+scikit-learn's reader is several times slower, turns +1 into 1.0, and names no line in an error.
+"""
+
 import re
 from collections.abc import Iterator
-from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from ..limits import check_limit
-from ..options import TableError, quote
+from ..source import Block, map_blocks
+from ..spelling import matches, trim
 from ..table import Table
+from ..wording import TableError, quote
 
-_ROW = re.compile(r"(?:(?P<label>[^\s:]+)(?:\s+|$))?(?:qid:(?P<qid>\S+)\s*)?(?P<features>.*)")
-_PAIRS = re.compile(r"(\d+:[-+.\deE]+(\s+|$))+")
-_BATCH_ROWS = 2000
+_LEAD = r"([^\s:]+(\s+|$))?(qid:[^\s:]+(\s+|$))?"
+_ROW = _LEAD + r"(\d+:[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(\s+|$))*"
+
+
+class _Rows(NamedTuple):
+    lines: np.ndarray
+    labels: pa.Array
+    qids: pa.Array
+    sizes: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
 
 
 def is_libsvm(sample: list[str]) -> bool:
     """Whether most of the lines that have more than a label go on with index:value pairs."""
-    features = [row["features"] for _, row in _rows(enumerate(sample)) if row["features"]]
-    return 2 * sum(bool(_PAIRS.fullmatch(text)) for text in features) > len(features)
+    lines = _lines(_without_comments("\n".join(sample)))
+    has_more = ~matches(lines, _LEAD)
+    return bool(2 * matches(lines, _ROW)[has_more].sum() > has_more.sum())
 
 
-def read_libsvm(lines: Iterator[tuple[int, str]]) -> Table:
-    """Read numbered lines as a sparse matrix beside the columns "qid", if any, and "label"."""
-    rows = _rows(lines)
-    numbers, width = [], 0
-    # The buffers grow in place: stacking the blocks at the end would hold everything twice.
-    values, indices, ends = bytearray(), bytearray(), bytearray(4)
-    chunks: dict[str, list[pa.Array]] = {"qid": [], "label": []}
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        numbers.append(np.array([number for number, _ in batch]))
-        block = _read_batch(batch)
-        width = max(width, block.shape[1])
-        ends += (len(values) // 8 + block.indptr[1:]).astype(np.int32).tobytes()
-        values += block.data.tobytes()
-        indices += block.indices.astype(np.int32).tobytes()
-        for name, column in chunks.items():
-            column.append(pa.array([row[name] for _, row in batch], pa.string()))
-    if not numbers:
-        raise TableError("the file has no data rows")
-    parts = np.frombuffer(values), np.frombuffer(indices, np.int32), np.frombuffer(ends, np.int32)
-    columns = {name: pa.concat_arrays(column) for name, column in chunks.items()}
+def read_libsvm(blocks: Iterator[Block]) -> Table:
+    """Read blocks of text as a sparse matrix beside the columns "qid", if any, and "label"."""
+    # The buffers grow in place: stacking the parts at the end would hold everything twice.
+    values, indices, parts = bytearray(), bytearray(), []
+    for rows in map_blocks(_read_block, blocks):
+        values += rows.values.data
+        indices += rows.indices.data
+        parts.append((rows.lines, rows.labels, rows.qids, rows.sizes))
+    lines, labels, qids, sizes = zip(*parts, strict=True)
+    columns = {"qid": pa.concat_arrays(qids), "label": pa.concat_arrays(labels)}
     if columns["qid"].null_count == len(columns["qid"]):
         del columns["qid"]
-    names = list(columns)
+    features = np.frombuffer(indices, np.int32)
+    ends = np.cumsum(np.concatenate([[0], *sizes]), dtype=np.int32)
+    shape = (len(ends) - 1, features.max(initial=0) + 1)
     return Table(
-        names,
-        lambda position: columns[names[position]],
-        np.concatenate(numbers),
+        list(columns),
+        list(columns.values()).__getitem__,
+        np.concatenate(lines),
         decimal=".",
-        matrix=sparse.csr_matrix(parts, (len(parts[2]) - 1, width)),
+        matrix=sparse.csr_matrix((np.frombuffer(values), features, ends), shape),
     )
 
 
@@ -63,31 +69,50 @@ def from_feature(matrix: sparse.csr_matrix, first: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape)
 
 
-def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, re.Match[str]]]:
-    for number, line in lines:
-        text = line.partition("#")[0].strip()
-        if text and (row := _ROW.match(text)):
-            yield number, row
+def _read_block(block: Block) -> _Rows:
+    text = _without_comments(block.text)
+    texts = _lines(text)
+    kept = np.flatnonzero(pc.binary_length(texts).to_numpy())
 
+    def refuse(rows: np.ndarray) -> None:
+        for row in kept[rows[:1]]:
+            raise TableError(
+                f"line {block.first_line + row}, {quote(texts[row].as_py())}, is not a label and "
+                "index:value pairs with rising indices and finite values; mend it, or check "
+                "--format and --skip-rows"
+            )
 
-def _read_batch(batch: list[tuple[int, re.Match[str]]]) -> sparse.csr_matrix:
-    """The features of some rows. A batch that fails is halved until the bad line is found."""
-    from sklearn.datasets import load_svmlight_file  # slow to import; only this format needs it
+    refuse(np.flatnonzero(~matches(texts, _ROW)[kept]))
+    split = pc.ascii_split_whitespace(_lines(text.replace(":", " ")).take(kept))
+    words, offsets = split.values, split.offsets.to_numpy()
+    starts, counts = offsets[:-1], np.diff(offsets)
+    has_label = counts % 2 == 1
+    after_label = words.take(pa.array(starts + has_label, mask=counts < 2)).fill_null("")
+    has_qid = matches(after_label, "qid")
+    n_leading = has_label + 2 * has_qid
+    is_paired = np.ones(len(words), bool)
+    for place in range(3):
+        is_paired[starts[n_leading > place] + place] = False
+    indices, values = words.filter(is_paired).cast(pa.float64()).to_numpy().reshape(-1, 2).T
+    check_limit(indices.max(initial=0), "sparse features")
 
-    # Labels are kept apart, as text: the loader would turn +1 into 1.0 and refuse words.
-    text = "\n".join("0 " + row["features"] for _, row in batch)
-    try:
-        block, _ = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
-    except (ValueError, OverflowError):
-        block = None
-    if block is not None and np.isfinite(block.data).all():
-        check_limit(block.shape[1] - 1, "sparse features")
-        return block
-    if len(batch) > 1:
-        _read_batch(batch[: len(batch) // 2])
-        return _read_batch(batch[len(batch) // 2 :])
-    number, row = batch[0]
-    raise TableError(
-        f"line {number}, {quote(row[0])}, is not a label and index:value pairs with rising indices "
-        "and finite values; mend it, or check --format and --skip-rows"
+    sizes = (counts - n_leading) // 2
+    owners = np.repeat(np.arange(len(kept), dtype=np.int32), sizes)
+    refuse(owners[1:][(np.diff(indices) <= 0) & (np.diff(owners) == 0)])
+    refuse(owners[~np.isfinite(values)])
+    return _Rows(
+        block.first_line + kept,
+        words.take(pa.array(starts, mask=~has_label)),
+        words.take(pa.array(starts + has_label + 1, mask=~has_qid)),
+        sizes,
+        indices.astype(np.int32),
+        values.copy(),
     )
+
+
+def _without_comments(text: str) -> str:
+    return re.sub("#.*", "", text) if "#" in text else text
+
+
+def _lines(text: str) -> pa.Array:
+    return trim(pa.array(text.split("\n"), pa.string()))

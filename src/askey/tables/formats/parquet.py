@@ -1,46 +1,45 @@
-"""Parquet, read by PyArrow one column at a time."""
+"""Parquet, read by PyArrow."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..limits import check_limit
-from ..options import TableError, quote_some
 from ..spelling import trim
-from ..table import Table
+from ..table import Table, holds_numbers
+from ..wording import TableError, quote_some
 
 
 def read_parquet(content: bytes) -> Table:
-    """Read the flat columns. They become text, which is exact, so that one set of rules applies."""
-    with _explained():
-        file = pq.ParquetFile(pa.BufferReader(content))
-    n_rows, schema = file.metadata.num_rows, file.schema_arrow
-    check_limit(len(schema), "columns")
-    check_limit(n_rows * len(schema), "cells")
-    nested = [field.name for field in schema if pa.types.is_nested(field.type)]
-    fields = [
-        field
-        for field in schema
-        if field.name not in nested and not field.name.startswith("__index_level_")
-    ]
+    """Read the flat columns. All but numbers become text, so that one set of rules applies."""
+    from pyarrow.parquet import ParquetFile  # slow to import, and only this format needs it
 
-    def text_of(position: int) -> pa.Array:
+    with _explained():
+        file = ParquetFile(pa.BufferReader(content))
+        n_rows, schema = file.metadata.num_rows, file.schema_arrow
+        check_limit(len(schema), "columns")
+        check_limit(n_rows * len(schema), "cells")
+        nested = [field.name for field in schema if pa.types.is_nested(field.type)]
+        names = [n for n in schema.names if n not in nested and not n.startswith("__index_level_")]
+        stored = file.read(list(dict.fromkeys(names)))
+
+    def column_of(position: int) -> pa.Array:
+        column = stored.column(position)
         with _explained():
-            column = file.read([fields[position].name], use_threads=False).column(0)
+            if holds_numbers(column):
+                return column.combine_chunks()
             return trim(column.cast(pa.large_string()).combine_chunks())
 
+    types = stored.schema.types
     return Table(
-        [field.name for field in fields],
-        text_of,
+        stored.column_names,
+        column_of,
         np.arange(1, n_rows + 1),
         "row",
         decimal=".",
-        nominal=frozenset(
-            i for i, field in enumerate(fields) if pa.types.is_dictionary(field.type)
-        ),
+        nominal=frozenset(at for at, kind in enumerate(types) if pa.types.is_dictionary(kind)),
         notes=[f"Left out {quote_some(nested)}: lists or records."] if nested else [],
     )
 

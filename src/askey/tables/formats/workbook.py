@@ -6,12 +6,13 @@ import zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from ..grid import Grid
+from ..grid import grids_of_rows, joined
 from ..layout import find_table
 from ..limits import check_limit
-from ..options import ReadOptions, TableError, quote, quote_some
+from ..options import ReadOptions
 from ..schema import Schema
 from ..table import Table
+from ..wording import TableError, quote, quote_some
 
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d?\d?\.\d\d\d")
 
@@ -35,7 +36,7 @@ def read_workbook(content: bytes, options: ReadOptions, schema: Schema | None) -
         for number, row in enumerate(sheet.iter_rows(), 1)
         if number > options.skip_rows
     )
-    table = find_table(Grid.of(rows, "row"), options, schema)
+    table = find_table(joined(grids_of_rows(rows), "row"), options, schema)
     if len(sheets) > 1:
         table.notes.insert(
             0, f"Read the largest sheet, {quote(sheet.name)} (--sheet picks another)."
