@@ -308,7 +308,7 @@ def test_labels_come_back_as_they_were_spelled():
     labels = {"+1": 'big, "red"; new', "-1": "小\N{IDEOGRAPHIC SPACE}a\N{ZERO WIDTH NON-JOINER}b"}
     table().drop(columns="crop").replace(labels).to_csv("t.csv", index=False)
     run("fit t.csv --kernel linear -o m")
-    assert set(printed("predict m t.csv")["grade"]) == set(labels.values())
+    assert set(printed("predict m t.csv -o -")["grade"]) == set(labels.values())
     run("predict m t.csv --proba -o out.tsv")
     written = pd.read_csv("out.tsv", sep="\t")
     assert set(written["grade"]) == set(labels.values())
@@ -332,6 +332,7 @@ def test_labels_come_back_as_they_were_spelled():
         ("fit train.csv -o absent/m", "cannot write 'absent/m'"),
         ("fit train.csv --report .", "folder"),
         ("fit blank.csv", "too few rows"),
+        ("compare lone.csv", "two classes with two rows"),
         ("predict absent.askey new.csv", "absent.askey"),
         ("predict new.csv crop.askey", "not an askey model"),
         ("predict crop.askey new.csv -o crop.askey", "also an input"),
@@ -349,6 +350,7 @@ def test_labels_come_back_as_they_were_spelled():
 def test_bad_input_ends_with_one_line_and_overwrites_nothing(command, cause):
     Path("blank.csv").write_text("depth,noise,soil\n,1.5,clay\n,2.5,sand\n")
     Path("units.csv").write_text("depth,noise,soil\n1 ft,1.5,clay\n2 ft,2.5,sand\n")
+    Path("lone.csv").write_text("x,y\n0.5,a\n" + "1.5,b\n" * 9)
     askey.save(askey.kernels.Gaussian(), "kernel.askey")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in error_of(command)

@@ -283,10 +283,13 @@ def test_parquet_numbers_of_every_type_are_read_with_their_gaps(read):
         "whole": pd.array([1, None, 3, 3], "Int8"),
         "huge": [2**60 + 1, 0, 1, 1],
         "wild": [0.5, np.inf, 2, 3],
+        "picture": [b"\xff"] * 4,
+        "list": [[1]] * 4,
     }
     data = read(pd.DataFrame(columns | {"y": [1.0, 2.0] * 2}).to_parquet(), "t.parquet")
     expected = [[0.5, 1, 2.0**60, 0.5], [np.nan, np.nan, 0, np.nan], [2, 3, 1, 2], [3, 3, 1, 3]]
     np.testing.assert_array_equal(data.features, expected)
+    assert data.notes[0] == "Left out 'list', 'picture': lists, records or bytes."
     assert "'inf' on row 2" in data.notes[-1]
     assert data.y.tolist() == ["1", "2"] * 2
 
@@ -339,11 +342,12 @@ def test_libsvm_is_known_without_an_extension_and_stays_sparse(read):
         ("t.libsvm", "1 1:2\n2 1:nan\n", "line 2"),
         ("t.libsvm", "1 1:2\n\n2 1:1e999\n", "line 3"),
         ("t.libsvm", "1 5:2\n# note\n2\n2 3:1 3:2\n", "line 4"),
+        ("t.txt", "1 1:2\n1,2 1:3\n", "line 2, .* not one label"),
         ("t.libsvm", "# note\n", "no data rows"),
         ("t.csv", text().encode("utf-16-le"), "--encoding"),
         ("t.libsvm", "1 1:2\n2 2000000000:1\n", "50,000,000 sparse features"),
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_bad_files_get_one_line_with_the_cause(read, name, content, message):
     with pytest.raises(TableError, match=message) as error:

@@ -47,6 +47,13 @@ def test_missing_markers_are_silent_and_a_stray_word_is_not(train):
     ]
 
 
+def test_the_largest_float_marks_a_missing_value(train, match):
+    data = train({"x": [*SIZE[1:], -1.797e308]})
+    np.testing.assert_array_equal(data.features["x"], [*SIZE[1:], np.nan])
+    assert "'-1.797e+308' on line 41" in data.notes[0]
+    assert match(data, "x,size\n1,1\n2,1\n1e308,1\n").features["x"].count() == 2
+
+
 def test_a_measurement_stays_one_beside_many_words(train):
     data = train({"x": [*SIZE[:15], *["<0.01"] * 25]})
     np.testing.assert_array_equal(data.features["x"], [*SIZE[:15], *[np.nan] * 25])
@@ -232,6 +239,11 @@ def test_no_new_row_is_lost(train, match):
         assert len(match(trained, text).features) == 5
     with pytest.raises(TableError, match="needs 4 of them, or 3 without the target, but it has 2"):
         match(trained, "hill,1\n")
+
+
+def test_dashes_under_the_header_are_no_row_to_predict(train, match):
+    data = match(train({"site": ["hill", "dale"] * 20}), "site,size\n,-\nhill,1\n-,-\n")
+    assert data.lines.tolist() == [3, 4]
 
 
 def test_targets_are_matched_on_request(train, match):

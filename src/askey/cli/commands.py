@@ -69,6 +69,7 @@ def predict(
     reading: Reading,
 ) -> None:
     """Predict each row of a file, as CSV."""
+    output = None if output == Path("-") else output
     with plain_errors():
         check_outputs([output], inputs=[model, file])
         with _collector_paused():

@@ -30,6 +30,8 @@ def run_compare(
         raise ValueError(f"--repeats must be at least 1, not {repeats}")
     data = learning.read(file, reading, columns)
     check_enough(data)
+    if data.schema.task == "classification" and data.targets.value_counts().iloc[1] < 2:
+        raise ValueError("it takes two classes with two rows or more to compare kernels")
     n_rows = len(data.lines)
     splits: dict[str, Any] = {
         "groups": None if data.groups is None else data.groups.to_numpy(),

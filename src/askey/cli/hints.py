@@ -29,12 +29,13 @@ def hints(data: Dataset) -> list[str]:
     columns = {name: _values(cells) for name, cells in features.items()}
 
     found = []
+    how = "of the file" if data.schema.sparse_range else "with --ignore"
     for target, cells in data.targets[::step].items():
         y = _values(cells)
         if leaks := [name for name, x in columns.items() if _share_explained(x, y) >= _GIVES_AWAY]:
             found.append(
                 f"{quote_some(leaks)} nearly equals the target {quote(target)}, or gives it away. "
-                "If it will not be known when you predict, leave it out with --ignore."
+                f"If it will not be known when you predict, leave it out {how}."
             )
     if data.times is None and (trends := [name for name, x in columns.items() if _trends(x)]):
         found.append(

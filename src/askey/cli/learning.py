@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ..selection.families import Family
+from ..kernels.names import KERNEL_NAMES
 from ..tables import Dataset, ReadOptions, read_training
 from ..tables.wording import count, quote, quote_some
 from .hints import hints
@@ -15,8 +15,9 @@ from .options import Columns, Reading, given
 def kernel_names(options: list[str] | None) -> list[str]:
     """The names in repeated or comma-separated --kernel options, each of them checked."""
     names = [name.strip().lower() for option in options or () for name in option.split(",")]
-    for name in names:
-        Family.of(name)
+    known = [name for name in KERNEL_NAMES if name != "precomputed"]
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(f"--kernel takes {', '.join(known)}; not {quote_some(unknown)}")
     return list(dict.fromkeys(names))
 
 

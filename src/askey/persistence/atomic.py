@@ -16,14 +16,22 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     A link is followed, an old file's permissions are kept, and a device or pipe is written to.
     """
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as file:
-            yield file
-        return
     target = Path(os.path.realpath(path))
+    draft = target.parent / f".{target.name[:40]}.{secrets.token_hex(4)}.tmp"
+    is_device = os.path.exists(path) and not os.path.isfile(path)
+    try:
+        with open(path, "wb") if is_device else _drafting(draft, target) as file:
+            yield file
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename, error.filename2 = os.fspath(path), None
+        raise
+
+
+@contextmanager
+def _drafting(draft: Path, target: Path) -> Iterator[BinaryIO]:
     if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     try:
         with open(draft, "xb") as file:
             if target.exists():
@@ -32,9 +40,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
-    except OSError as error:
-        if error.filename in (None, str(draft)):
-            error.filename, error.filename2 = os.fspath(path), None
-        raise
     finally:
         draft.unlink(missing_ok=True)

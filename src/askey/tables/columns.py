@@ -24,14 +24,12 @@ _MOST_GRADES = 10  # a column with more distinct numbers than this is a measurem
 
 def infer_quantity(cells: Cells, table: Table) -> tuple[Column, np.ndarray] | None:
     """A column of numbers or dates with the value of each distinct text, or None for words."""
-    column, values = Column(cells.name, "number"), read_numbers(cells, table)
-    if len(values) and not np.isnan(values).any():
-        return column, values
     if cells.share(matches(cells.texts, DATE)) >= 0.5:
         column = Column(cells.name, "date", day_first=is_day_first(cells, table))
         values = read_dates(cells.texts, column.day_first)
-    elif unit := common_unit(cells):
-        column, values = Column(cells.name, "number", unit), read_numbers(cells, table, unit)
+    else:
+        column = Column(cells.name, "number", common_unit(cells))
+        values = read_numbers(cells, table, column.unit)
     is_value, is_word = ~np.isnan(values), _words_among(cells, values)
     n_values, n_words = cells.counts[is_value].sum(), cells.counts[is_word].sum()
     if _are_strays(n_words, n_values):

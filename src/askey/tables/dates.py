@@ -1,6 +1,7 @@
 """Dates and clock times as days since 1970-01-01 UTC."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from .table import Cells, Table
 from .wording import TableError, quote
 
 _BATCH = 50_000  # pandas parses Python strings, which take several times the room of the file
-_ONE_DAY = np.timedelta64(1, "D")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|[+-]\d\d(:?\d\d)?))?"
 _YEAR_FIRST = r"\d{4}([-/.]\d\d?[-/.]\d\d?|-(0\d|1[0-2])|年\d\d?月\d\d?日)"
@@ -52,6 +52,8 @@ def read_dates(texts: pa.Array, day_first: bool | None) -> np.ndarray:
     if len(texts) > _BATCH:
         starts = range(0, len(texts), _BATCH)
         return np.concatenate([read_dates(texts[at : at + _BATCH], day_first) for at in starts])
+    with suppress(pa.ArrowInvalid):  # all ISO 8601 without a zone, as programs write them
+        return _days(texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
     is_date = matches(texts, DATE)
     rewritten = texts.filter(is_date)
     month, day = (r"\2", r"\1") if day_first else (r"\1", r"\2")
@@ -79,5 +81,9 @@ def _parse(texts: np.ndarray) -> np.ndarray:
     for layout in filter(None, (first_layout, "ISO8601", "mixed")):
         left = np.isnan(days)
         moments = pd.to_datetime(texts[left], format=layout, utc=True, errors="coerce")
-        days[left] = (moments.tz_localize(None).to_numpy() - np.datetime64("1970")) / _ONE_DAY
+        days[left] = _days(moments.tz_localize(None).to_numpy())
     return days
+
+
+def _days(moments: np.ndarray) -> np.ndarray:
+    return (moments - np.datetime64("1970")) / np.timedelta64(1, "D")

@@ -73,7 +73,9 @@ class Margin:
         return is_total or self.is_prose(row)
 
     def is_units(self, row: int) -> bool:
-        """Whether the row under a header has words and no values where the numbers belong."""
+        """Whether the row under a header has only dashes, or words where the numbers belong."""
+        if not "".join(self.texts[row]).strip("-"):
+            return True
         fewest_words = 2 if self.is_word[row, ~self.numeric].any() else 1
         has_units = not self.n_values[row] and self.n_words[row] >= fewest_words
         return has_units and not self._has_grades(row)

@@ -19,6 +19,7 @@ _NUMBER = {
     for mark, group in _THOUSANDS.items()
 }
 _NO_NUMBER = r"(?i)-+|\.|n\.?[/.]?a\.?|nan|nat|none|null|missing|#[a-z/0]+[!?]"
+_LARGEST = 1e150  # a square would overflow; such values are marks for no data, as 1.8e308 is
 _MANY_ROWS, _PROBED_ROWS = 20_000, 100
 
 
@@ -57,14 +58,14 @@ def plain_numbers(table: Table, positions: list[int]) -> dict[int, np.ndarray]:
 
 
 def read_numbers(cells: Cells, table: Table, unit: str = "") -> np.ndarray:
-    """The value of each distinct text, NaN where it is not a finite number."""
+    """The value of each distinct text, NaN where it is not a usable number."""
     values = None
     if _points_are_decimal(table):
         with suppress(pa.ArrowInvalid):
             values = _cast(cells.texts)
     if values is None:
         values = _read_spelled(cells, table, unit)
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 
 def read_with_mark(texts: pa.Array, mark: str) -> np.ndarray:
@@ -82,17 +83,16 @@ def _points_are_decimal(table: Table) -> bool:
 def _read_plain(table: Table, position: int) -> np.ndarray | None:
     column = table.column_of(position)
     try:
-        if holds_numbers(column):
-            values = _cast(column)
-            return None if np.isinf(values).any() else values
-        if not _points_are_decimal(table):
-            return None
-        _cast(without_missing(column[:_PROBED_ROWS]))  # a cast reads on after its first failure
-        column = without_missing(column)
+        if not holds_numbers(column):
+            if not _points_are_decimal(table):
+                return None
+            if len(column) > _MANY_ROWS:  # a cast reads on after it has failed
+                _cast(without_missing(column[:_PROBED_ROWS]))
+            column = without_missing(column)
         values = _cast(column)
     except pa.ArrowInvalid:
         return None
-    return values if np.isfinite(values).sum() == len(column) - column.null_count else None
+    return None if (np.abs(values) >= _LARGEST).any() else values
 
 
 def _read_spelled(cells: Cells, table: Table, unit: str) -> np.ndarray:

@@ -58,7 +58,7 @@ def encoding_of(content: bytes) -> str:
     """The encoding that chardet names, among those that spreadsheets commonly write."""
     encoding = chardet.detect(_sample_of(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise TableError("the file does not look like text; give its --format or --encoding")
+        raise TableError("the file is not text; unpack an archive, or give --format or --encoding")
     return encoding
 
 

@@ -77,8 +77,8 @@ def _read_block(block: Block) -> _Rows:
     def refuse(rows: np.ndarray) -> None:
         for row in kept[rows[:1]]:
             raise TableError(
-                f"line {block.first_line + row}, {quote(texts[row].as_py())}, is not a label and "
-                "index:value pairs with rising indices and finite values; mend it, or check "
+                f"line {block.first_line + row}, {quote(texts[row].as_py())}, is not one label "
+                "and index:value pairs with rising indices and finite values; mend it, or check "
                 "--format and --skip-rows"
             )
 
@@ -100,9 +100,11 @@ def _read_block(block: Block) -> _Rows:
     owners = np.repeat(np.arange(len(kept), dtype=np.int32), sizes)
     refuse(owners[1:][(np.diff(indices) <= 0) & (np.diff(owners) == 0)])
     refuse(owners[~np.isfinite(values)])
+    labels = words.take(pa.array(starts, mask=~has_label))
+    refuse(np.flatnonzero(matches(labels.fill_null(""), r"\d+(,\d+)+")))  # several, not a decimal
     return _Rows(
         block.first_line + kept,
-        words.take(pa.array(starts, mask=~has_label)),
+        labels,
         words.take(pa.array(starts + has_label + 1, mask=~has_qid)),
         sizes,
         indices.astype(np.int32),

@@ -60,7 +60,7 @@ def split_lines(
     except csv.Error as error:
         raise TableError(
             f"line {start} has a misplaced quote or an overlong cell ({error}); "
-            "mend it, or check --delimiter and --skip-rows"
+            "mend it, or check --delimiter, --skip-rows and --format"
         ) from error
 
 
