@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_blobs, make_friedman1, make_moons
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
 import askey
@@ -104,6 +104,55 @@ def test_weights_learned_from_noise_do_not_flatter_the_score():
     learned = model.leaderboard_.query("metric != 'plain' and folds == 3")
     assert len(learned)
     assert learned["selection_score"].max() < 0.62
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_weights_decide_the_probabilities_and_the_score(scale):
+    """The labels are noise, and only their weights tell the two sides apart."""
+    rng = np.random.default_rng(0)
+    X, y = rng.uniform(-1, 1, (600, 1)), rng.integers(2, size=600)
+    weights = scale * np.where(y == (X[:, 0] > 0), 4, 1)
+    model = askey.AutoClassifier(**QUICK).fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(model.predict_proba([[-0.5], [0.5]])[:, 1], [0.2, 0.8], atol=0.08)
+    assert model.selection_score_ == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}, {"scoring": "r2"}])
+def test_light_rows_sway_neither_the_fit_nor_the_score_nor_the_intervals(options):
+    rng = np.random.default_rng(0)
+    X, light = rng.uniform(-1, 1, (200, 2)), np.arange(200) % 2 == 0
+    truth = np.sin(3 * X[:, 0])
+    y = np.where(light, 3 * X[:, 1], truth + 0.05 * rng.normal(size=200))
+    model = askey.AutoRegressor(**QUICK, **options).fit(
+        X, y, sample_weight=np.where(light, 1e-6, 1)
+    )
+    assert np.sqrt(np.mean((model.predict(X) - truth) ** 2)) < 0.05
+    assert model.selection_score_ > 0.98
+    assert np.diff(model.predict_interval(X)).mean() < 0.3
+
+
+def test_rows_of_weight_zero_are_not_there():
+    frame, y = messy_table(90, 0)
+    kept, groups = np.arange(90) % 3 > 0, np.arange(90) // 2
+    frame.loc[~kept, "colour"], y = "blue", np.where(kept, y, 1e9)
+    weighted = askey.AutoRegressor(**QUICK).fit(frame, y, groups, sample_weight=kept)
+    dropped = askey.AutoRegressor(**QUICK).fit(frame[kept], y[kept], groups[kept])
+    np.testing.assert_array_equal(weighted.predict_interval(frame), dropped.predict_interval(frame))
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+@pytest.mark.parametrize("counts", [[30, 30, 2], [30, 30, 1], [40, 1]])
+def test_a_scorer_of_probabilities_copes_with_folds_that_lack_a_class(scoring, counts):
+    X, y = make_blobs(counts, centers=10 * np.eye(len(counts)), random_state=0)
+    model = askey.AutoClassifier("linear", cv=5, scoring=scoring, learn_weights=False).fit(X, y)
+    assert model.score(X, y) > 0.95
+
+
+def test_folds_that_cut_through_groups_are_refused():
+    X, y = make_friedman1(40, random_state=0)
+    model, groups = askey.AutoRegressor(cv=KFold(4)), np.arange(40) % 5
+    with pytest.raises(ValueError, match="both sides"), pytest.warns(UserWarning, match="groups"):
+        model.fit(X, y, groups)
 
 
 def test_several_targets_and_their_intervals():
@@ -229,6 +278,9 @@ def test_the_budget_is_kept_by_a_clock_that_counts_fits(budget, monkeypatch):
         ({"time_budget": 0}, "time_budget"),
         ({"cv": 1}, "at least 2 folds"),
         ({"loss": "l1"}, "loss must be"),
+        ({"scoring": ["r2"]}, "one metric"),
+        ({"scoring": lambda *_: np.nan, **QUICK}, "score on the held-out rows is NaN"),
+        ({"cv": [(np.arange(20), [])]}, "without test rows"),
     ],
 )
 def test_bad_settings(options, message):

@@ -1,12 +1,17 @@
 """The numerical parts of the Auto estimators, each against a plain computation."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import softmax
+from sklearn.kernel_ridge import KernelRidge
 
 from askey import kernels as K
-from askey.selection import relevance
+from askey.selection import relevance, residuals, ridge
 from askey.selection.calibration import fit_correction, fit_sharpness
+from askey.selection.goals import Regression
 from askey.selection.splits import ShuffledFolds, sampling_ranks
 from askey.solvers.least_squares import conjugate
 
@@ -27,6 +32,33 @@ def test_conjugate_gradients_match_a_direct_solve(kernel, penalty, targets, monk
     assert (np.linalg.norm(error, axis=0) <= 5e-3 * np.linalg.norm(y, axis=0)).all()
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_weighted_ridge_is_scikit_learns_by_either_solver(form, monkeypatch):
+    monkeypatch.setattr(conjugate, "LANDMARKS", 100)
+    rng = np.random.default_rng(0)
+    X, weights = rng.uniform(size=(300, 3)), rng.lognormal(0, 2, 300)
+    y, kernel = rng.normal(size=(300, 2)), K.Gaussian(2).fit(X)
+    means = np.average(y, axis=0, weights=weights)
+    expected = KernelRidge(0.3, kernel="rbf", gamma=2).fit(X, y - means, weights).predict(X) + means
+    for coef, intercept in [
+        ridge.exact_ridge(kernel(X), y, weights, 0.3),
+        ridge.iterative_ridge(kernel, form(X), y, weights, 0.3, 1e-5),
+    ]:
+        np.testing.assert_allclose(kernel(X) @ coef + intercept, expected, atol=1e-3)
+
+
+def test_a_weight_counts_rows_in_metrics_and_calibration():
+    rng = np.random.default_rng(0)
+    X, labels, counts = rng.normal(size=(50, 3)), rng.integers(3, size=50), rng.integers(1, 4, 50)
+    for learn in [
+        lambda X, y, w: relevance.learn_metric(X, y[:, None], w, None, full=True),
+        lambda X, y, w: fit_sharpness(X, y, w).apply(X[:1]),
+        lambda X, y, w: fit_correction(X, y, w).apply(X[:1]),
+    ]:
+        repeated = learn(X.repeat(counts, 0), labels.repeat(counts), np.ones(counts.sum()))
+        np.testing.assert_allclose(learn(X, labels, 1.0 * counts), repeated, atol=1e-6)
+
+
 @pytest.mark.parametrize("full", [False, True])
 def test_the_metric_is_the_root_of_the_gradients_outer_product(full):
     rng = np.random.default_rng(0)
@@ -37,7 +69,7 @@ def test_the_metric_is_the_root_of_the_gradients_outer_product(full):
     steps = 1e-6 * np.eye(3)
     gradients = np.hstack([(kernel(X + h, X) - kernel(X - h, X)) @ coef for h in steps])
     outer = gradients.T @ gradients
-    metric = relevance.learn_metric(X, y, before, full)
+    metric = relevance.learn_metric(X, y, np.ones(60), before, full)
     if full:
         np.testing.assert_allclose(metric @ metric, outer / np.linalg.norm(outer, 2), atol=1e-5)
     else:
@@ -48,8 +80,10 @@ def test_calibration_recovers_the_true_parameters():
     rng = np.random.default_rng(0)
     scores, bias = rng.normal(size=(20_000, 3)), np.array([0.5, 0, -0.5])
     noise = rng.gumbel(size=scores.shape)
-    assert fit_sharpness(scores, (6 * scores + noise).argmax(1)).sharpness == pytest.approx(6, 0.05)
-    fitted = fit_correction(scores, (1.5 * scores + bias + noise).argmax(1))
+    ones = np.ones(20_000)
+    sharpness = fit_sharpness(scores, (6 * scores + noise).argmax(1), ones).sharpness
+    assert sharpness == pytest.approx(6, 0.05)
+    fitted = fit_correction(scores, (1.5 * scores + bias + noise).argmax(1), ones)
     np.testing.assert_allclose(fitted.apply(scores), softmax(1.5 * scores + bias, 1), atol=0.02)
 
 
@@ -66,3 +100,18 @@ def test_a_sample_holds_even_the_rarest_class():
     labels = np.repeat([0, 1, 2], [9000, 997, 3])
     first = np.argsort(sampling_ranks(10_000, labels, np.random.default_rng(0)))[:500]
     np.testing.assert_allclose(np.bincount(labels[first]), [440, 57, 3], atol=2)
+
+
+@pytest.mark.parametrize("count", [30, 3000])
+def test_a_winners_residuals_are_stretched_to_its_errors_on_new_rows(count):
+    """Every candidate errs by a standard normal, so the winner only seems to do better."""
+    rows, rng, stretched = np.arange(count), np.random.default_rng(0), []
+    goal = Regression(None, np.zeros(count), np.ones(count), None, robust=False)
+    for errors in rng.normal(size=(10, 40, count, 1)):
+        heat = SimpleNamespace(
+            study=SimpleNamespace(goal=goal, units=rows, seed=0),
+            rows=rows,
+            leaders=[SimpleNamespace(predictions=each) for each in errors].copy,
+        )
+        stretched.append(np.sqrt(np.mean(errors**2, axis=1).min()) * residuals._flattery(heat))
+    assert np.mean(stretched) == pytest.approx(1, abs=0.5 / np.sqrt(count))

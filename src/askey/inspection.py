@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg, special
 
 from .arrays import to_host
+from .datasets import checked_count
 from .kernels import Precomputed, Sample, resolve_kernel
 from .kernels.base import as_rows
 from .kernels.tiles import Basis
@@ -48,8 +49,7 @@ def inspect_kernel(kernel: Any, X: Any, max_rows: int = 2000) -> KernelReport:
     `kernel` is anything that an estimator takes. A sample can prove a kernel asymmetric or
     indefinite, but not the reverse.
     """
-    if max_rows < 1:
-        raise ValueError(f"max_rows must be at least 1, got {max_rows!r}.")
+    max_rows = checked_count("max_rows", max_rows)
     kernel, names = resolve_kernel(kernel), getattr(X, "columns", None)
     X = as_rows(X, kernel.needs_numbers)
     if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
@@ -76,8 +76,10 @@ def inspect_kernel(kernel: Any, X: Any, max_rows: int = 2000) -> KernelReport:
         eigenvalues=eigenvalues,
         min_eigenvalue=float(eigenvalues[-1]),
         negative_share=float(sizes[negative].sum() / sizes.sum()) if negative.any() else 0.0,
-        effective_rank=float(np.exp(special.entr(singular / singular.sum()).sum()))
-        if K.any()
-        else 0.0,
+        effective_rank=_effective_rank(singular),
         estimators=estimators,
     )
+
+
+def _effective_rank(singular: np.ndarray) -> float:
+    return float(np.exp(special.entr(singular / singular.sum()).sum())) if singular.any() else 0.0

@@ -193,7 +193,7 @@ _SELECTION = {
     "Encoding": _record(Encoding, "categories gaps owners numeric stays_sparse"),
     "Member": _record(Member, "feature_map model calibration weight"),
     "FeatureMap": _record(FeatureMap, "fill rescaling centre scale metric"),
-    "Expansion": _record(Expansion, "kernel centers coef intercept"),
+    "Expansion": Layout(Expansion, rebuilt=("_basis",)),
     "Calibration": _record(Calibration, "sharpness bias"),
 }
 

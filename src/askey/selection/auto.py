@@ -5,28 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import MultiOutputMixin
-from sklearn.utils import (
-    check_array,
-    column_or_1d,
-)
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..arrays import Array
 from ..kernels import Gaussian
-from ..models._classes import encode_classes
 from ..models._dask import blockwise
 from ..models._scores import Classifier, Regressor
-from ..solvers.least_squares.intervals import fit_intervals, landmark_count
+from ..solvers.least_squares.intervals import landmark_count
 from .auto_base import AutoModel
 from .blend import blended
 from .calibration import fit_correction
 from .columns import LARGEST_VALUE
 from .goals import Classification, Goal, Regression
 from .race import Heat
-from .splits import is_time_ordered
+from .residuals import held_out_intervals
 
-_PERIOD_COVERAGE, _PERIOD_ROWS = 0.9, 20  # fewer rows show no tail at that coverage
-_MOST_DRIFT = 4
+_LANDMARK_SAMPLE = 1000  # rows that set the width of the kernel behind `_nearness`
 
 
 class AutoClassifier(Classifier, AutoModel):
@@ -86,18 +81,23 @@ class AutoClassifier(Classifier, AutoModel):
     def _probabilities(self, X: Array) -> np.ndarray:
         return self.calibration_.apply(np.log(blended(self.members_, X, len(self.classes_))))
 
-    def _goal(self, table: Any, y: Any, scorer: Any) -> Goal:
+    def _checked_targets(self, y: Any) -> np.ndarray:
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
             raise ValueError("Input y contains NaN or another missing label.")
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
-        self.classes_, labels, _ = encode_classes(y, np.ones(len(y)))
-        return Classification(table, self.classes_, labels, scorer)
+        return y
+
+    def _goal(self, table: Any, y: np.ndarray, weights: np.ndarray) -> Goal:
+        goal = Classification(table, y, weights, self.scoring)
+        self.classes_ = goal.classes
+        return goal
 
     def _calibrate(self, heat: Heat, held_out: np.ndarray) -> np.ndarray:
-        assert heat.study.goal.labels is not None
-        self.calibration_ = fit_correction(np.log(held_out), heat.study.goal.labels[heat.rows])
-        return self.calibration_.apply(np.log(held_out))
+        goal, scores = heat.study.goal, np.log(held_out)
+        assert goal.labels is not None
+        self.calibration_ = fit_correction(scores, goal.labels[heat.rows], goal.weights[heat.rows])
+        return self.calibration_.apply(scores)
 
 
 class AutoRegressor(MultiOutputMixin, Regressor, AutoModel):
@@ -153,44 +153,24 @@ class AutoRegressor(MultiOutputMixin, Regressor, AutoModel):
         """To a few training rows, which is what the noise level may depend on."""
         return self._landmark_kernel(self.members_[0].feature_map.apply(X), self._landmarks)
 
-    def _goal(self, table: Any, y: Any, scorer: Any) -> Goal:
-        if self.loss not in ("squared", "huber"):
-            raise ValueError(f'loss must be "squared" or "huber", got {self.loss!r}.')
+    def _checked_targets(self, y: Any) -> np.ndarray:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
         if np.abs(y).max() > LARGEST_VALUE:
             raise ValueError(f"y has a value beyond {LARGEST_VALUE:g}: scale it.")
-        goal = Regression(table, y, scorer, robust=self.loss == "huber")
+        return y
+
+    def _goal(self, table: Any, y: np.ndarray, weights: np.ndarray) -> Goal:
+        if self.loss not in ("squared", "huber"):
+            raise ValueError(f'loss must be "squared" or "huber", got {self.loss!r}.')
+        goal = Regression(table, y, weights, self.scoring, robust=self.loss == "huber")
         self.target_centre_, self.target_scale_ = goal.centre, goal.scale
         self._single_target = y.ndim == 1
         return goal
 
     def _calibrate(self, heat: Heat, held_out: np.ndarray) -> np.ndarray:
-        study = heat.study
-        rows_once, first = np.unique(heat.rows, return_index=True)  # splits may be repeated
-        count = landmark_count(len(first))
-        X = self.members_[0].feature_map.apply(study.X[study.sample(rows_once, 1000)])
-        self._landmark_kernel, self._landmarks = Gaussian().fit(X), X[:count].copy()
-        nearness, predictions = self._nearness(study.X[rows_once]), held_out[first]
-        residuals = study.goal.targets(rows_once) - predictions
-        groups = None if study.groups is None else study.groups[rows_once]
-        self._intervals = fit_intervals(nearness, predictions, residuals, groups=groups)
-        if is_time_ordered(heat.splits) and min(len(f.test) for f in heat.splits) >= _PERIOD_ROWS:
-            bounds = self._intervals.bounds(nearness, predictions, _PERIOD_COVERAGE)
-            periods = [np.isin(rows_once, fold.test) for fold in heat.splits]
-            residuals *= _drift_factors(residuals, bounds, periods)
-            self._intervals = fit_intervals(nearness, predictions, residuals, groups=groups)
+        study, rows = heat.study, np.unique(heat.rows)
+        X = self.members_[0].feature_map.apply(study.X[study.sample(rows, _LANDMARK_SAMPLE)])
+        self._landmark_kernel = Gaussian().fit(X)
+        self._landmarks = X[: landmark_count(len(rows))].copy()
+        self._intervals = held_out_intervals(heat, held_out, self._nearness(study.X[rows]))
         return held_out
-
-
-def _drift_factors(residuals: np.ndarray, bounds: np.ndarray, periods: list[np.ndarray]) -> Any:
-    """What stretches each tail of the residuals, pooled in `bounds`, to that of its worst period.
-
-    A period's errors share its drift, and the future may be like any one of the periods.
-    """
-    scaled = residuals / np.maximum(np.diff(bounds)[..., 0], 1e-12)
-    factors = []
-    for errors in (-scaled, scaled):
-        tails = [np.quantile(errors[rows], (1 + _PERIOD_COVERAGE) / 2, axis=0) for rows in periods]
-        pooled = np.quantile(errors, (1 + _PERIOD_COVERAGE) / 2, axis=0)
-        factors.append(np.clip(np.max(tails, 0) / np.maximum(pooled, 1e-12), 1, _MOST_DRIFT))
-    return np.where(residuals < 0, *factors)

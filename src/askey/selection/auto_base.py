@@ -7,31 +7,28 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.metrics import check_scoring
-from sklearn.utils import (
-    Tags,
-    check_consistent_length,
-    check_random_state,
-)
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..arrays import spans, to_host
 from ..kernels import Sample
 from ..kernels.base import checked_number
-from ..models._base import all_or_nothing
+from ..models._base import all_or_nothing, validated_weights
+from ..solvers.least_squares.linalg import threads_for
 from .blend import Member, choose_weights, fit_members
 from .columns import Encoding, as_table
-from .engine import Fold
+from .engine import Fold, take
 from .families import families_of
 from .goals import Goal
 from .leaderboard import leaderboard
 from .race import Entry, Heat, Study
-from .splits import ShuffledFolds, folds_of, sampling_ranks, units_of
+from .splits import ShuffledFolds, check_folds, folds_among, folds_of, sampling_ranks, units_of
 from .strategy import Search, finalists
 from .views import View, Views
 
 _FOLDS, _MOST_REPEATS, _REPEATED_ROWS = 5, 3, 800  # small tables are split several times
+_MOST_MEAN_WEIGHT = 4
 _PREDICTED_VALUES = 2**22
 _MOST_MEMBERS, _MOST_LARGE_MEMBERS, _LARGE_ROWS = 6, 3, 10_000
 _QUICK_FIT_ROWS = 2000  # up to here the final fit needs little of a budget
@@ -58,8 +55,11 @@ class AutoModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "members_" in vars(self)
 
-    def _goal(self, table: Any, y: Any, scorer: Any) -> Goal:
-        """Validate the targets, and keep what predicting needs of them."""
+    def _checked_targets(self, y: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _goal(self, table: Any, y: np.ndarray, weights: np.ndarray) -> Goal:
+        """It also keeps what predicting needs of the targets."""
         raise NotImplementedError
 
     def _calibrate(self, heat: Heat, held_out: np.ndarray) -> np.ndarray:
@@ -67,12 +67,15 @@ class AutoModel(BaseEstimator):
         raise NotImplementedError
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search, then fit the winners to all rows. Rows of one group are held out together."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search, then fit the winners to all rows. Rows of one group are held out together.
+
+        `sample_weight` counts in every fit, score, probability and interval, and 0 drops a row.
+        """
         start, budget = time.monotonic(), np.inf
         if self.time_budget is not None:
             budget = checked_number("time_budget", self.time_budget, above=0)
-        study, folds = self._study(X, y, groups)
+        study, folds = self._study(X, y, groups, sample_weight)
         count, end = study.X.shape[0], start + budget
 
         now = time.monotonic()
@@ -85,8 +88,9 @@ class AutoModel(BaseEstimator):
         views = study.views(study.sample(np.arange(count), count))
         if count > _QUICK_FIT_ROWS and end - time.monotonic() < _HURRIED_SECONDS:
             views.metric_rows = _HURRIED_METRIC_ROWS
-        self.feature_weights_ = self._feature_weights(views, chosen[0][0].candidate.view)
-        self._keep(heats, fit_members(study, views, chosen, end))
+        with threads_for(count):
+            self.feature_weights_ = self._feature_weights(views, chosen[0][0].candidate.view)
+            self._keep(heats, fit_members(study, views, chosen, end))
         return self
 
     def _keep(self, heats: list[Heat], fitted: list[tuple[Entry, Member]]) -> None:
@@ -99,35 +103,31 @@ class AutoModel(BaseEstimator):
         held_out = np.sum([member.weight * entry.predictions for entry, member in fitted], axis=0)
         self.selection_score_ = study.goal.score(self._calibrate(heats[-1], held_out), rows)
 
-    def _study(self, X: Any, y: Any, groups: Any) -> tuple[Study, list[Fold]]:
+    def _study(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Study, list[Fold]]:
         families = families_of(self.kernels)
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table = self._table(X, reset=True)
-        scorer = None if self.scoring is None else check_scoring(self, self.scoring)
-        goal = self._goal(table, to_host(y), scorer)
-        check_consistent_length(table, goal.y)
-        if table.shape[0] < 2:
+        table, y, cv = self._table(X, reset=True), self._checked_targets(to_host(y)), self.cv
+        check_consistent_length(table, y, groups)
+        weights = validated_weights(sample_weight, len(y))
+        if not weights.all():
+            if not isinstance(cv, Integral | None):  # it speaks of the rows as they came
+                cv = folds_among(folds_of(cv, table, y, groups, is_classifier(self)), weights > 0)
+            kept = np.flatnonzero(weights)
+            table, y, groups, weights = (take(part, kept) for part in (table, y, groups, weights))
+        if len(y) < 2:
             raise ValueError("X has 1 sample, and it takes two to hold one out.")
+        goal = self._goal(table, y, _near_one(weights))
         self.encoding_ = Encoding.of(table)
         X = self.encoding_.apply(table)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        ranks = sampling_ranks(X.shape[0], goal.labels, np.random.default_rng([seed, 1]))
+        ranks = sampling_ranks(len(y), goal.labels, np.random.default_rng([seed, 1]))
         names = self._column_names()[self.encoding_.owners]
-        units = units_of(goal.table, goal.y, groups)
+        units = units_of(table, y, groups)
         study = Study(X, self.encoding_.numeric, names, goal, families, ranks, seed, units)
-        return study, self._folds(goal, groups, seed)
-
-    def _folds(self, goal: Goal, groups: Any, seed: int) -> list[Fold]:
-        cv, classify = self.cv, goal.labels is not None
-        if cv is None:
-            repeats = min(_MOST_REPEATS, max(1, _REPEATED_ROWS // len(goal.y)))
-            cv = ShuffledFolds(_FOLDS, repeats, classify, seed)
-        elif isinstance(cv, Integral):
-            cv = ShuffledFolds(int(cv), 1, classify, seed)
-        return folds_of(cv, goal.table, goal.y, groups, classify)
+        return study, _folds(cv, goal, groups, seed)
 
     def _table(self, X: Any, reset: bool) -> Any:
         table = as_table(X, self)
@@ -143,8 +143,8 @@ class AutoModel(BaseEstimator):
         """How much the target changes with each column, over that column's spread; at most 1."""
         if view.metric != "weights":
             view = view._replace(metric="weights", rounds=int(self.learn_weights))
-        X = views.feature_map(view).apply(views.X[: views.metric_rows])
-        squares = np.bincount(self.encoding_.owners, Sample.of(X).variances)
+        X, _, counts = views.examples.first(views.metric_rows).through(views.feature_map(view))
+        squares = np.bincount(self.encoding_.owners, Sample.of(X, counts).variances)
         weights = np.sqrt(squares / (squares.max() or 1))
         return pd.Series(weights, index=self._column_names(), name="weight")
 
@@ -159,6 +159,25 @@ class AutoModel(BaseEstimator):
         check_is_fitted(self)
         table = self._table(X, reset=False)
         width = 100 if self.encoding_.stays_sparse else max(len(self.encoding_.owners), 32)
-        rows = getattr(table, "iloc", table)
-        chunks = spans(table.shape[0], _PREDICTED_VALUES / width)
-        return np.concatenate([compute(self.encoding_.apply(rows[span])) for span in chunks])
+        chunks = list(spans(table.shape[0], _PREDICTED_VALUES / width))
+        parts = [table] if len(chunks) == 1 else (take(table, span) for span in chunks)
+        return np.concatenate([compute(self.encoding_.apply(part)) for part in parts])
+
+
+def _folds(cv: Any, goal: Goal, groups: Any, seed: int) -> list[Fold]:
+    classify = goal.labels is not None
+    if cv is None:
+        repeats = min(_MOST_REPEATS, max(1, _REPEATED_ROWS // len(goal.y)))
+        cv = ShuffledFolds(_FOLDS, repeats, classify, seed)
+    elif isinstance(cv, Integral):
+        cv = ShuffledFolds(int(cv), 1, classify, seed)
+    folds = folds_of(cv, goal.table, goal.y, groups, classify)
+    check_folds(folds, groups)
+    return folds
+
+
+def _near_one(weights: np.ndarray) -> np.ndarray:
+    """Scaled, if need be, to a mean within a step of the penalty at which the search starts."""
+    shares = weights / weights.max()  # whose sum cannot overflow
+    mean = weights.max() * shares.mean()
+    return weights if 1 <= mean <= _MOST_MEAN_WEIGHT else shares / shares.mean()

@@ -98,8 +98,6 @@ def _largest_fit(
 
 def _fit(study: Study, views: Views, entry: Entry, size: Size) -> Member:
     candidate, feature_map = entry.candidate, views.feature_map(entry.candidate.view)
-    X, targets = feature_map.apply(views.X[: size.rows]), study.targets(candidate, views)
-    model = study.fitter(shared=False, noise=entry.noise).fit(
-        candidate, X, targets[: size.rows], size
-    )
+    examples = study.examples(candidate, views).first(size.rows).through(feature_map)
+    model = study.fitter(shared=False, noise=entry.noise).fit(candidate, examples, size)
     return Member(feature_map, model, entry.calibration, 1.0)

@@ -29,18 +29,19 @@ def _softmax(logits: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
     return logits
 
 
-def fit_sharpness(scores: np.ndarray, labels: np.ndarray) -> Calibration:
+def fit_sharpness(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Calibration:
     """The one-parameter fit, by Newton steps in log sharpness, which therefore stays positive."""
     scores = np.ascontiguousarray(scores.T)
-    own = scores[labels, np.arange(len(labels))].sum()
+    own = weights @ scores[labels, np.arange(len(labels))]
     shift = 0.0
     for _ in range(_NEWTON_STEPS):
         sharpness = _USUAL_SHARPNESS * np.exp(shift)
-        weighted = _softmax(sharpness * scores)
-        weighted *= scores
-        means = weighted.sum(0)
-        slope = sharpness * (means.sum() - own) + _PRIOR_ROWS * shift
-        curvature = sharpness**2 * (np.vdot(weighted, scores) - means @ means) + _PRIOR_ROWS
+        terms = _softmax(sharpness * scores)
+        terms *= scores
+        means = terms.sum(0)
+        variances = np.einsum("ij,ij->j", terms, scores) - means**2
+        slope = sharpness * (weights @ means - own) + _PRIOR_ROWS * shift
+        curvature = sharpness**2 * (weights @ variances) + _PRIOR_ROWS
         step = np.clip(slope / (curvature + max(slope, 0)), -1, 1)
         shift -= step
         if abs(step) < 0.1:
@@ -48,15 +49,18 @@ def fit_sharpness(scores: np.ndarray, labels: np.ndarray) -> Calibration:
     return Calibration(float(_USUAL_SHARPNESS * np.exp(shift)))
 
 
-def fit_correction(log_probabilities: np.ndarray, labels: np.ndarray) -> Calibration:
+def fit_correction(
+    log_probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> Calibration:
     """Sharpness and a bias for each class, drawn towards leaving the probabilities as they are."""
     scores, rows = np.ascontiguousarray(log_probabilities.T), np.arange(len(labels))
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         sharpness, pull = np.exp(point[0]), _BIAS_PRIOR_ROWS * point
         errors = _softmax(sharpness * scores, point[1:])
-        loss = pull @ point / 2 - np.log(errors[labels, rows]).sum()
+        loss = pull @ point / 2 - weights @ np.log(errors[labels, rows])
         errors[labels, rows] -= 1
+        errors *= weights
         return loss, np.r_[sharpness * np.vdot(errors, scores), errors.sum(1)] + pull
 
     start, bounds = np.zeros(1 + len(scores)), [(-5, 5)] * (1 + len(scores))

@@ -66,7 +66,9 @@ class Encoding(NamedTuple):
         """(rows, features) in float64. An unseen category sets no indicator."""
         if not isinstance(table, pd.DataFrame) and self.categories:
             table = pd.DataFrame(to_dense(table))
-        if isinstance(table, pd.DataFrame):
+        if isinstance(table, pd.DataFrame) and not self.categories and _plain_numbers(table):
+            table = table.to_numpy(np.float64)
+        elif isinstance(table, pd.DataFrame):
             columns = zip(table.items(), self.categories or [None] * table.shape[1], strict=True)
             table = np.column_stack([_features(column, levels) for (_, column), levels in columns])
         if self.stays_sparse:
@@ -82,6 +84,10 @@ class Encoding(NamedTuple):
             places = np.searchsorted(self.owners[: X.shape[1]], self.gaps)
             X = np.hstack([X, np.isnan(X[:, places])])
         return X
+
+
+def _plain_numbers(frame: pd.DataFrame) -> bool:
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes)
 
 
 def _levels(column: pd.Series) -> tuple[Any, ...] | None:
@@ -136,9 +142,8 @@ def _features(column: pd.Series, levels: tuple[Any, ...] | None) -> np.ndarray:
     if levels is not None:
         codes, values = _factorized(column)
         places = {level: at for at, level in enumerate(levels)}
-        return np.array([places.get(value, -1) for value in values])[codes, None] == np.arange(
-            len(levels)
-        )
+        found = np.array([places.get(value, -1) for value in values])
+        return found[codes, None] == np.arange(len(levels))
     numbers = _as_numbers(column)
     if numbers is None:
         raise ValueError(f"Column {column.name!r} held numbers in training, and now holds text.")

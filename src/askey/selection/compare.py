@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_random_state, get_tags, indexable
 
@@ -22,9 +21,9 @@ from .comparison import Comparison
 from .engine import Fold, Outcome, evaluate, report_failures
 from .families import Family
 from .paths import Setting
-from .scoring import Scoring
+from .scoring import Scoring, one_scorer
 from .search import KernelSearchCV
-from .splits import ShuffledFolds, folds_of, is_time_ordered, sampling_ranks
+from .splits import ShuffledFolds, check_folds, folds_of, is_time_ordered, sampling_ranks
 
 DEFAULT_KERNELS = (
     "gaussian",
@@ -75,14 +74,13 @@ def compare(
     """
     if not 0 < checked_number("confidence", confidence) < 1:
         raise ValueError(f"confidence must lie strictly between 0 and 1, got {confidence!r}.")
-    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-        raise ValueError(f"scoring must name one metric or be one scorer, got {scoring!r}.")
     X, y, groups = indexable(X, np.asarray(y), groups)
     classify = _is_classification(y, task, estimator)
     seed = int(check_random_state(random_state).randint(2**31))
     if isinstance(cv, Integral):
         cv = ShuffledFolds(int(cv), repeats, classify, seed)
     folds = folds_of(cv, X, y, groups, classify)
+    check_folds(folds, groups)
     if len(folds) < 2:
         raise ValueError("An interval needs at least two folds, and cv gave one.")
     if max_rows is not None:
@@ -101,9 +99,8 @@ def compare(
             "X is either rows or a precomputed kernel, so the entries cannot mix them."
         )
     trivial = DummyClassifier() if classify else DummyRegressor()
-    metric = scoring or ("accuracy" if classify else "r2")
-    scorer = check_scoring(trivial, metric)
-    job = Scoring(X, y, metric, scorer, groups=groups, pairwise=pairwise.pop())
+    metric = ("accuracy" if classify else "r2") if scoring is None else scoring
+    job = Scoring(X, y, metric, one_scorer(metric), groups=groups, pairwise=pairwise.pop())
     paths = [[Setting(model)] for model in (*contenders.values(), trivial)]
     *outcomes, baseline = evaluate(job, folds, paths, n_jobs=n_jobs)
     report_failures(outcomes)

@@ -53,7 +53,7 @@ def evaluate(
     With `local`, trials stay in this process whatever joblib's backend.
     """
     threads = local or _on_threads()
-    workers = thread_count() if local else worker_count(n_jobs)
+    workers = _thread_workers(n_jobs) if local else worker_count(n_jobs)
     shares = min(len(paths), -(-_TASKS_A_WORKER * workers // len(folds)) if workers > 1 else 1)
     starts = np.cumsum([0, *map(len, paths)])
     # Strided, since neighbouring paths tend to be equally slow.
@@ -80,8 +80,10 @@ def evaluate(
 
 def worker_count(n_jobs: int | None) -> int:
     """How many trials run at once. None means all the threads that askey may use."""
-    if not _on_threads():
-        return effective_n_jobs(n_jobs)
+    return _thread_workers(n_jobs) if _on_threads() else effective_n_jobs(n_jobs)
+
+
+def _thread_workers(n_jobs: int | None) -> int:
     return thread_count() if n_jobs is None else min(effective_n_jobs(n_jobs), thread_count())
 
 
@@ -141,7 +143,7 @@ def report_failures(outcomes: list[list[Outcome]]) -> None:
         warnings.warn(message, FitFailedWarning, stacklevel=3)
 
 
-def take(data: Any, rows: np.ndarray) -> Any:
+def take(data: Any, rows: Any) -> Any:
     """Some rows of an array, a DataFrame or a list. None stays None."""
     if data is None:
         return None

@@ -1,18 +1,21 @@
 """What the search aims for: how held-out values become predictions, and what those lose."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from ..arrays import row_products
 from ..kernels import Exponential
+from ..models._classes import encode_classes
 from ..solvers.least_squares.exact import ExactProblem
 from ..solvers.least_squares.huber import fit_huber
 from .calibration import Calibration, fit_sharpness
 from .engine import take
 from .families import Family
 from .learners import Expansion
+from .scoring import one_scorer, takes_weights
 from .views import View, learn_scaling
 
 _MOST_SVM_CLASSES = 40  # it solves a problem for each pair
@@ -21,15 +24,19 @@ _PILOT_DELTAS = 2.0  # targets are pulled in to this many of the pilot's Huber t
 
 
 class Goal:
-    """Learners fit `targets(rows)`. `scorer`, if there is one, is given rows of `table` and `y`."""
+    """Learners fit `targets(rows)`. `scorer`, if there is one, is given rows of `table` and `y`.
+
+    `weights` are positive, and count rows in every fit, loss and score.
+    """
 
     labels: np.ndarray | None = None
     n_classes: int | None = None
     robust = False
     n_outputs: int
 
-    def __init__(self, table: Any, y: np.ndarray, scorer: Callable[..., float] | None) -> None:
-        self.table, self.y, self.scorer = table, y, scorer
+    def __init__(self, table: Any, y: np.ndarray, weights: np.ndarray, scoring: Any) -> None:
+        self.table, self.y, self.weights, self.scorer = table, y, weights, one_scorer(scoring)
+        self._weighted_scorer = np.ptp(weights) > 0 and takes_weights(scoring)
 
     def learners(self, family: Family) -> tuple[str, ...]:
         return ("ridge",) if family.positive_definite else ("coefficient",)
@@ -57,7 +64,9 @@ class Goal:
         """The user's score, or else accuracy or R2."""
         if self.scorer is None:
             return self._usual_score(predictions, rows)
-        return float(self.scorer(self._replay(predictions), take(self.table, rows), self.y[rows]))
+        model, X = self._replay(predictions, rows), take(self.table, rows)
+        params = {"sample_weight": self.weights[rows]} if self._weighted_scorer else {}
+        return float(self.scorer(model, X, self.y[rows], **params))
 
     def smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         raise NotImplementedError
@@ -65,8 +74,12 @@ class Goal:
     def _usual_score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         raise NotImplementedError
 
-    def _replay(self, predictions: np.ndarray) -> Any:
+    def _replay(self, predictions: np.ndarray, rows: np.ndarray) -> Any:
         raise NotImplementedError
+
+    def _mean(self, values: np.ndarray, rows: np.ndarray) -> Any:
+        weights = self.weights[rows]
+        return weights @ values / weights.sum()
 
 
 class Classification(Goal):
@@ -74,10 +87,10 @@ class Classification(Goal):
 
     labels: np.ndarray
 
-    def __init__(self, table: Any, classes: np.ndarray, labels: np.ndarray, scorer: Any) -> None:
-        super().__init__(table, classes[labels], scorer)
-        self.classes, self.labels, self.n_outputs = classes, labels, len(classes)
-        self.n_classes = len(classes)
+    def __init__(self, table: Any, y: np.ndarray, weights: np.ndarray, scoring: Any) -> None:
+        super().__init__(table, y, weights, scoring)
+        self.classes, self.labels, _ = encode_classes(y, weights)
+        self.n_classes = self.n_outputs = len(self.classes)
 
     def learners(self, family: Family) -> tuple[str, ...]:
         return ("svm",) * (self.n_outputs <= _MOST_SVM_CLASSES) + super().learners(family)
@@ -92,30 +105,40 @@ class Classification(Goal):
         return test[seen] if seen.any() else test
 
     def calibrate(self, values: np.ndarray, rows: np.ndarray) -> Calibration:
-        return fit_sharpness(values, self.labels[rows])
+        return fit_sharpness(values, self.labels[rows], self.weights[rows])
+
+    def score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
+        """Accuracy where the rows are all of one class, on which many scorers fail."""
+        alike = np.ptp(self.labels[rows]) == 0
+        return (self._usual_score if alike else super().score)(predictions, rows)
 
     def smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         own = predictions[np.arange(len(rows)), self.labels[rows]]
-        return float(
-            (np.einsum("ij,ij->", predictions, predictions) - 2 * own.sum()) / len(rows) + 1
-        )
+        return float(self._mean(row_products(predictions, predictions) - 2 * own + 1, rows))
 
     def _usual_score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
-        return float(np.mean(predictions.argmax(1) == self.labels[rows]))
+        return float(self._mean(predictions.argmax(1) == self.labels[rows], rows))
 
-    def _replay(self, predictions: np.ndarray) -> Any:
-        return _ReplayedClassifier(predictions, self.classes)
+    def _replay(self, predictions: np.ndarray, rows: np.ndarray) -> Any:
+        """Scorers of probabilities insist on a column for exactly the classes among the rows."""
+        present = np.unique(self.labels[rows])
+        shares = predictions[:, present] / predictions[:, present].sum(1, keepdims=True)
+        winners = self.classes[predictions.argmax(1)]
+        return _ReplayedClassifier(winners, shares, self.classes[present])
 
 
 class Regression(Goal):
     """Targets are standardised. The loss is squared error or, if `robust`, absolute error."""
 
-    def __init__(self, table: Any, y: np.ndarray, scorer: Any, robust: bool) -> None:
-        super().__init__(table, y, scorer)
-        columns = y.reshape(len(y), -1)
+    def __init__(
+        self, table: Any, y: np.ndarray, weights: np.ndarray, scoring: Any, robust: bool
+    ) -> None:
+        super().__init__(table, y, weights, scoring)
+        columns, mean = y.reshape(len(y), -1), partial(np.average, axis=0, weights=weights)
         self.robust, self.n_outputs = robust, columns.shape[1]
-        self.centre = (np.median if robust else np.mean)(columns, axis=0)
-        self.scale = np.abs(columns - self.centre).mean(0) if robust else columns.std(0)
+        self.centre = np.median(columns, axis=0) if robust else mean(columns)
+        deviations = np.abs(columns - self.centre)
+        self.scale = mean(deviations) if robust else np.sqrt(mean(deviations**2))
         self.scale[self.scale == 0] = 1
         self.standard = (columns - self.centre) / self.scale
 
@@ -127,10 +150,11 @@ class Regression(Goal):
         y = self.targets(rows)
         if not self.robust:
             return y
-        X = learn_scaling(X, numeric, View("range")).apply(X)
+        weights = self.weights[rows]
+        X = learn_scaling(X, weights, numeric, View("range")).apply(X)
         first, known = X[:_PILOT_ROWS], y[:_PILOT_ROWS]
         kernel = Exponential().fit(first)
-        problem = ExactProblem(kernel(first), symmetric=True)
+        problem = ExactProblem(kernel(first), weights[:_PILOT_ROWS], symmetric=True)
         _, held_out, delta, _ = fit_huber(problem, known, None)
         reach = _PILOT_DELTAS * delta
         pilot = problem.select(np.clip(known, held_out - reach, held_out + reach))[0]
@@ -140,14 +164,16 @@ class Regression(Goal):
 
     def smooth_loss(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         errors = predictions - self.standard[rows]
-        return float(np.mean(np.abs(errors) if self.robust else errors**2))
+        return float(self._mean(np.abs(errors) if self.robust else errors**2, rows).mean())
 
     def _usual_score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
         y = self.standard[rows]
-        errors, variances = np.mean((predictions - y) ** 2, axis=0), y.var(0)
+        errors, variances = (
+            self._mean((y - f) ** 2, rows) for f in (predictions, self._mean(y, rows))
+        )
         return float(np.mean(1 - errors / np.where(variances > 0, variances, 1)))
 
-    def _replay(self, predictions: np.ndarray) -> Any:
+    def _replay(self, predictions: np.ndarray, rows: np.ndarray) -> Any:
         values = predictions * self.scale + self.centre
         return _ReplayedRegressor(values.reshape(-1, *self.y.shape[1:]))
 
@@ -155,14 +181,16 @@ class Regression(Goal):
 class _ReplayedClassifier(ClassifierMixin, BaseEstimator):
     """Hands held-out predictions to a scorer, which expects an estimator."""
 
-    def __init__(self, probabilities: np.ndarray, classes_: np.ndarray) -> None:
-        self.probabilities, self.classes_ = probabilities, classes_
+    def __init__(
+        self, winners: np.ndarray, probabilities: np.ndarray, classes_: np.ndarray
+    ) -> None:
+        self.winners, self.probabilities, self.classes_ = winners, probabilities, classes_
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.probabilities
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.probabilities.argmax(1)]
+        return self.winners
 
 
 class _ReplayedRegressor(RegressorMixin, BaseEstimator):

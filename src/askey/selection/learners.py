@@ -1,6 +1,8 @@
 """Fitting one candidate, and its values on new rows."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,23 +12,27 @@ from ..kernels.tiles import Basis
 from ..models.coefficient import CoefficientRegressor
 from ..models.kernel_ridge import KernelRidgeCV
 from ..models.svc import SVC
-from ..solvers.least_squares.conjugate import solve_ridge
 from ..solvers.least_squares.exact import ExactProblem
 from ..solvers.least_squares.huber import fit_huber
-from ..solvers.least_squares.linalg import Cholesky, add_to_diagonal
 from ..solvers.svm.multiclass import pairs
 from .families import Candidate, Family, build_kernel
+from .ridge import exact_ridge, iterative_ridge
 from .sharing import Distances, SharedFits
 from .sizes import Size
+from .views import Examples
 
 _SHARED_BYTES = 2**28
 _RIDGE_TOL, _NOISE_SHARE = 5e-3, 0.04
 _SVM_TOL = 0.01  # moves decision values far less than the choice of rows does
+# So few rows cost no more to solve exactly, and then a weight of 2 is a repeated row to the digit.
+_TINY_ROWS, _TINY_TOL = 64, 1e-10
 _CORNER = 10.0  # how sharply a least-squares probability bends towards zero
-_PAIR_VALUES = 2**21
+_PAIR_VALUES = 2**20
+_FEW_ENTRIES = 2**18  # whose block costs less than laying out coefficients for a fused product
 
 
-class Expansion(NamedTuple):
+@dataclass(eq=False)
+class Expansion:
     """f(x) = kernel(x, centers) @ coef + intercept, with a column for each target."""
 
     kernel: Kernel
@@ -34,8 +40,13 @@ class Expansion(NamedTuple):
     coef: np.ndarray
     intercept: np.ndarray
 
+    def __post_init__(self) -> None:
+        self._basis = Basis(self.kernel, self.centers)
+
     def at(self, X: Array) -> np.ndarray:
-        return Basis(self.kernel, self.centers).product(X, self.coef) + self.intercept
+        if self.coef.shape[1] > 1 and X.shape[0] * len(self.coef) <= _FEW_ENTRIES:
+            return self._basis.block(X) @ self.coef + self.intercept
+        return self._basis.product(X, self.coef) + self.intercept
 
 
 def values_of(model: SVC | Expansion, X: Array, n_classes: int | None) -> np.ndarray:
@@ -53,14 +64,19 @@ def values_of(model: SVC | Expansion, X: Array, n_classes: int | None) -> np.nda
 def _closest_contests(model: SVC, X: Array, n_classes: int) -> np.ndarray:
     """Each class's least decision value against any other, or -1 if the SVM has not seen it."""
     scores = np.full((n_classes, X.shape[0]), -1.0)
-    first, second = pairs(len(model.classes_))
-    for span in spans(X.shape[0], _PAIR_VALUES / len(first)):
+    numbers, signs = _contests(len(model.classes_))
+    for span in spans(X.shape[0], _PAIR_VALUES / numbers.size):
         values = model.decision_function(X[span]).T
         values = -values[None] if values.ndim == 1 else np.ascontiguousarray(values)
-        for at, label in enumerate(model.classes_):
-            ahead = values[first == at].min(0, initial=np.inf)
-            scores[label, span] = np.minimum(ahead, -values[second == at].max(0, initial=-np.inf))
+        scores[model.classes_, span] = (signs * values[numbers]).min(1)
     return scores.T
+
+
+@cache
+def _contests(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each class, the numbers of its pairs, and the signs that turn their values its way."""
+    side, numbers = np.divmod(np.argsort(pairs(n_classes), None), n_classes * (n_classes - 1) // 2)
+    return numbers.reshape(n_classes, -1), (1.0 - 2 * side).reshape(n_classes, -1, 1)
 
 
 class Fitter:
@@ -77,50 +93,47 @@ class Fitter:
         self.distances = Distances()
         self._key: Any = None
 
-    def fit(
-        self, candidate: Candidate, X: Array, targets: np.ndarray, size: Size
-    ) -> SVC | Expansion:
-        """On the first `size.rows` rows. An SVM reads the classes from the targets."""
-        if size.rows < len(targets):
-            X, targets = X[: size.rows], targets[: size.rows]
-        key = (candidate._replace(learner="", penalty=0), X.shape)
+    def fit(self, candidate: Candidate, examples: Examples, size: Size) -> SVC | Expansion:
+        """On the first `size.rows` examples. An SVM reads the classes from the targets."""
+        examples = examples.first(size.rows)
+        key = (candidate._replace(learner="", penalty=0), examples.X.shape)
         if key != self._key:
-            sample = Sample.of(X, names=self.names)
+            sample = Sample.of(examples.X, examples.weights, self.names)
             kernel = build_kernel(candidate, self.families[candidate.family], sample)
             self._key, self._kernel = key, kernel.fit_sample(sample)
         if candidate.learner == "svm":
-            return self._svm(candidate.C, X, targets)
+            return self._svm(candidate.C, examples)
         if size.centers is None and candidate.learner == "ridge":
-            return self._ridge(candidate.alpha, X, targets, size.iterative)
+            return self._ridge(candidate.alpha, examples, size.iterative)
         if size.centers is None and candidate.learner == "huber":
-            return self._huber(X, targets)
-        return self._by_estimator(candidate, X, targets, size.centers or "all")
+            return self._huber(examples)
+        return self._by_estimator(candidate, examples, size.centers or "all")
 
-    def _svm(self, C: float, X: Array, targets: np.ndarray) -> SVC:
-        svc = SVC(kernel=Frozen(self._kernel), C=C, tol=_SVM_TOL, decision_function_shape="ovo")
+    def _svm(self, C: float, examples: Examples) -> SVC:
+        X, targets, weights = examples
+        tol = _SVM_TOL if len(weights) > _TINY_ROWS else _TINY_TOL * max(C, 1)
+        svc = SVC(kernel=Frozen(self._kernel), C=C, tol=tol, decision_function_shape="ovo")
         labels = targets.argmax(1) if targets.shape[1] > 1 else (targets[:, 0] > 0).astype(int)
-        return svc.fit(X, labels) if self.fits is None else self.fits.fit(self._key, svc, X, labels)
+        if self.fits is None:
+            return svc.fit(X, labels, weights)
+        return self.fits.fit(self._key, svc, X, labels, sample_weight=weights)
 
-    def _ridge(self, alpha: float, X: Array, targets: np.ndarray, iterative: bool) -> Expansion:
-        """KernelRidgeCV would also invert the matrix, for a leave-one-out score of no use here."""
-        kernel, means = self._kernel, targets.mean(0)
+    def _ridge(self, alpha: float, examples: Examples, iterative: bool) -> Expansion:
+        (X, targets, weights), kernel = examples, self._kernel
         if iterative:
             tol = min(_RIDGE_TOL, _NOISE_SHARE * self.noise)
-            coef = solve_ridge(kernel, X, targets - means, alpha, tol)
-        else:
-            K = add_to_diagonal(self.distances.block(kernel, X, X), alpha)
-            coef = Cholesky(K).solve(targets - means)
-        return Expansion(kernel, X, coef, means)
+            return Expansion(kernel, X, *iterative_ridge(kernel, X, targets, weights, alpha, tol))
+        K = self.distances.block(kernel, X, X)
+        return Expansion(kernel, X, *exact_ridge(K, targets, weights, alpha))
 
-    def _huber(self, X: Array, targets: np.ndarray) -> Expansion:
+    def _huber(self, examples: Examples) -> Expansion:
         """The estimator would warn of early stops, which held-out rows judge here anyway."""
-        problem = ExactProblem(self._kernel(X), symmetric=self._kernel.symmetric)
+        (X, targets, weights), kernel = examples, self._kernel
+        problem = ExactProblem(kernel(X), weights, symmetric=kernel.symmetric)
         fit = fit_huber(problem, targets, None).fit
-        return Expansion(self._kernel, X, fit.coef, fit.intercept)
+        return Expansion(kernel, X, fit.coef, fit.intercept)
 
-    def _by_estimator(
-        self, candidate: Candidate, X: Array, y: np.ndarray, centers: Any
-    ) -> Expansion:
+    def _by_estimator(self, candidate: Candidate, examples: Examples, centers: Any) -> Expansion:
         kernel, options = Frozen(self._kernel), {"centers": centers, "random_state": self.seed}
         model: Any
         if candidate.learner == "ridge":
@@ -128,5 +141,5 @@ class Fitter:
         else:
             loss = "huber" if candidate.learner == "huber" else "squared"
             model = CoefficientRegressor(kernel, loss=loss, **options)
-        model.fit(X, y)
+        model.fit(*examples)
         return Expansion(self._kernel, model.centers_, model.dual_coef_, model.intercept_)

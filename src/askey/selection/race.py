@@ -14,16 +14,18 @@ from scipy import sparse
 from ..arrays import Array
 from ..models.svc import SVC
 from ..parallel import DeadlineError, deadline
+from ..solvers.least_squares.linalg import threads_for
 from .calibration import Calibration
 from .engine import Fold, Outcome, evaluate
 from .families import Candidate, Family
 from .goals import Goal
 from .learners import Fitter, values_of
 from .sizes import Size, size_within
-from .views import View, Views
+from .views import Examples, View, Views
 
 _FIRST_FOLDS = 0.4  # the share of the folds on which every candidate is tried
 _BEHIND = 0.01  # of its rival's loss on those: a candidate further behind is dropped
+_THREADED_WORK = 1e7  # of a kernel matrix; with less, threads only compete for the interpreter
 _TIMED_BATCH = 6  # candidates that are lost if time runs out
 
 
@@ -37,7 +39,7 @@ class Study(NamedTuple):
     families: list[Family]
     ranks: np.ndarray
     seed: int
-    groups: np.ndarray | None = None  # equal for rows that are held out together
+    units: np.ndarray  # equal for rows that are held out together
 
     def sample(self, rows: np.ndarray, count: int) -> np.ndarray:
         """At most `count` of the rows, in random order."""
@@ -45,20 +47,27 @@ class Study(NamedTuple):
 
     def views(self, rows: np.ndarray) -> Views:
         X = self.X[rows]
-        return Views(X, rows, self.goal.search_targets(X, rows, self.numeric), self.numeric)
+        targets = self.goal.search_targets(X, rows, self.numeric)
+        return Views(rows, Examples(X, targets, self.goal.weights[rows]), self.numeric)
 
-    def targets(self, candidate: Candidate, views: Views) -> np.ndarray:
+    def examples(self, candidate: Candidate, views: Views) -> Examples:
         """The Huber loss deals with outliers itself, so it gets the targets as they are."""
-        return self.goal.targets(views.rows) if candidate.learner == "huber" else views.targets
+        if candidate.learner == "huber":
+            return views.examples._replace(targets=self.goal.targets(views.rows))
+        return views.examples
 
     def fitter(self, shared: bool, noise: float) -> Fitter:
         return Fitter(self.families, self.names, self.seed, shared, noise)
 
-    def size(self, candidate: Candidate, rows: int, support: float, work: float) -> Size:
+    @property
+    def entry_work(self) -> float:
+        """Of one kernel value."""
         X = self.X  # sparse arithmetic takes about ten times as long for each value
         features = 10 * X.nnz / X.shape[0] + 500 if sparse.issparse(X) else X.shape[1]
-        entry = 100 + 2 * features + 2 * self.goal.n_outputs
-        return size_within(candidate.learner, rows, entry, support, work)
+        return float(100 + 2 * features + 2 * self.goal.n_outputs)
+
+    def size(self, candidate: Candidate, rows: int, support: float, work: float) -> Size:
+        return size_within(candidate.learner, rows, self.entry_work, support, work)
 
 
 @dataclass
@@ -128,10 +137,12 @@ class _Trial:
             raise DeadlineError
         if candidate.view != self._view:
             mapping = fold.views.feature_map(candidate.view)
-            self._rows = mapping.apply(fold.views.X), mapping.apply(study.X[fold.test])
+            self._rows = mapping.apply(fold.views.examples.X), mapping.apply(study.X[fold.test])
             self._view = candidate.view
         X, X_test = self._rows
-        model = self.fitter.fit(candidate, X, study.targets(candidate, fold.views), size)
+        model = self.fitter.fit(
+            candidate, study.examples(candidate, fold.views)._replace(X=X), size
+        )
         values = values_of(model, X_test, study.goal.n_classes)
         if not isinstance(model, SVC):
             return _HeldOut(values, 1.0, size.work)
@@ -151,6 +162,7 @@ class Heat:
         self.folds = [_FoldData(study, fold) for fold in folds]
         self.rows = np.concatenate([fold.test for fold in folds])
         self.size = max(len(fold.train) for fold in folds)
+        self.is_tiny = study.entry_work * self.size**2 < _THREADED_WORK
         self.entries: dict[Candidate, Entry] = {}
         self.until = np.inf
         svms = [e for e in (before.leaders() if before else []) if e.candidate.learner == "svm"]
@@ -206,7 +218,11 @@ class Heat:
     ) -> dict[Candidate, list[Outcome]]:
         ordered = sorted(candidates, key=lambda candidate: (candidate.view, candidate))
         paths = [list(path) for _, path in groupby(ordered, lambda c: c._replace(penalty=0))]
-        outcomes = evaluate(partial(_Trial, self), folds, paths, local=True) if paths else []
+        if not paths:
+            return {}
+        with threads_for(self.size):
+            jobs = 1 if self.is_tiny else None
+            outcomes = evaluate(partial(_Trial, self), folds, paths, n_jobs=jobs, local=True)
         return dict(zip(ordered, outcomes, strict=True))
 
     def _record(self, candidate: Candidate, outcomes: list[Outcome]) -> Entry:
@@ -219,6 +235,9 @@ class Heat:
         entry.values, entry.calibration = values, goal.calibrate(values, rows)
         predictions = entry.predictions
         loss = goal.loss(predictions, rows)
+        if np.isnan(loss) and len(outcomes) == len(self.folds):
+            entry.error, entry.values = "Its score on the held-out rows is NaN.", None
+            return entry
         entry.loss, entry.score = np.nan_to_num(loss, nan=np.inf), goal.score(predictions, rows)
         entry.noise = abs(goal.smooth_loss(predictions, rows)) ** 0.5
         entry.first_loss = entry.first_loss if entry.folds else entry.loss

@@ -13,7 +13,7 @@ from scipy import sparse
 from ..arrays import Array, spans, to_dense
 from ..kernels import Exponential
 from ..parallel import raise_if_cancelled
-from ..solvers.least_squares.linalg import Cholesky, shifted
+from .ridge import exact_ridge
 
 _PENALTY = 0.1
 _GRADIENT_ROWS = 500
@@ -32,16 +32,17 @@ def transformed(X: Array, metric: np.ndarray | None) -> Array:
 
 
 def learn_metric(
-    X: Array, targets: np.ndarray, before: np.ndarray | None, full: bool
+    X: Array, targets: np.ndarray, weights: np.ndarray, before: np.ndarray | None, full: bool
 ) -> np.ndarray:
     """The next metric after `before`, with its largest stretch 1. O(n^3 + n^2 d) time."""
     Z = transformed(X, before)
-    K = Exponential().fit(Z)(Z)
+    K = Exponential().fit(Z, sample_weight=weights)(Z)
     targets = targets[:, :_MOST_TARGETS]
-    coef = Cholesky(shifted(K, _PENALTY)).solve(targets - targets.mean(0))
+    coef, _ = exact_ridge(K.copy(), targets, weights, _PENALTY)
     K = K[:_GRADIENT_ROWS]
     distances = -np.log(np.maximum(K, 1e-300))
     slopes = np.divide(K, distances, out=np.zeros_like(K), where=distances > _SAME_ROW)
+    slopes *= np.sqrt(weights[:_GRADIENT_ROWS, None])  # a row's gradient is squared below
     Z = transformed(Z, before)  # the chain rule, back to the features of X
     if full:
         outer = sum(part.T @ part for part in _gradients(Z, slopes, coef))

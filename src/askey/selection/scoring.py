@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -117,6 +118,13 @@ class _Trial:
         if (score := _usual_score(model, X, y, self.job.scoring, **params)) is None:
             score = self.job.scorer(model, X, *([] if y is None else [y]), **params)
         return {k: float(v) for k, v in score.items()} if isinstance(score, dict) else float(score)
+
+
+def one_scorer(scoring: Any) -> Any:
+    """The scorer that `scoring` names or is. None stays None."""
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must name one metric or be one scorer, got {scoring!r}.")
+    return get_scorer(scoring)
 
 
 def takes_weights(scoring: Any) -> bool:

@@ -28,6 +28,26 @@ def folds_of(cv: Any, X: Any, y: Any, groups: Any, classifier: bool) -> list[Fol
     return folds
 
 
+def check_folds(folds: list[Fold], groups: Any) -> None:
+    """Refuse an empty part, and folds that cut through a group without being in time order."""
+    if not all(len(rows) for fold in folds for rows in fold):
+        raise ValueError("cv gave a fold without training rows or without test rows.")
+    if groups is not None and not is_time_ordered(folds):
+        numbers = _group_numbers(groups, len(groups))
+        if any(np.isin(numbers[test], numbers[train]).any() for train, test in folds):
+            raise ValueError(
+                "cv puts rows of one group on both sides of a fold, which would flatter the "
+                "scores. Give a number of folds, or a splitter that uses groups, like GroupKFold."
+            )
+
+
+def folds_among(folds: list[Fold], kept: np.ndarray) -> list[Fold]:
+    """The folds of the rows where `kept` is true, renumbered. Any that is left empty goes."""
+    places = np.cumsum(kept) - 1
+    left = [Fold(*(places[rows[kept[rows]]] for rows in fold)) for fold in folds]
+    return [fold for fold in left if len(fold.train) and len(fold.test)]
+
+
 def _row_numbers(rows: Any) -> np.ndarray:
     rows = np.asarray(rows)
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)

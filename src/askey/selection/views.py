@@ -52,31 +52,33 @@ class FeatureMap(NamedTuple):
         return transformed(X, self.metric)
 
 
-def learn_scaling(X: Array, numeric: np.ndarray, view: View) -> FeatureMap:
+def learn_scaling(X: Array, weights: np.ndarray, numeric: np.ndarray, view: View) -> FeatureMap:
     """Constant features get a scale of zero, and indicators that of a typical number."""
     nothing = np.zeros(X.shape[1])
     if sparse.issparse(X):
         low, high = Sample.of(X).extremes
         sizes = np.maximum(high, -low) if view.scaling == "range" else np.ones(X.shape[1])
         return FeatureMap(nothing, None, nothing, _inverse(sizes * (high > low), view.dropped))
-    X = X[:: len(X) // _SCALING_ROWS + 1]
+    stride = len(X) // _SCALING_ROWS + 1
+    X, weights = X[::stride], weights[::stride]
     fill, gaps = nothing.copy(), np.isnan(X)
     known = ~gaps.all(0)
     fill[known] = (np.nanmedian if gaps.any() else np.median)(X[:, known], axis=0)
     X = np.where(gaps, fill, X)
     varies, rescaling = X.max(0) > X.min(0), None
     if view.bounded and (varies & numeric).any():
-        numbers = Sample.of(X * numeric)
+        numbers = Sample.of(X * numeric, weights)
         method = "robust" if view.scaling == "range" else "quantile"
         rescaling = learn_rescaling(method, numbers, numbers)
         X[:, rescaling.columns] = rescaling.apply(X)
-    sizes = X.std(0) if view.scaling == "standard" else np.ones(X.shape[1])
-    spreads = X.std(0) * _inverse(sizes)
+    sample = Sample.of(X, weights)
+    sizes = np.sqrt(sample.variances) if view.scaling == "standard" else np.ones(X.shape[1])
+    spreads = np.sqrt(sample.variances) * _inverse(sizes)
     if (numbers := varies & numeric).any():
         sizes[~numeric] = 1 / positive_or_one(np.sqrt(np.mean(spreads[numbers] ** 2)))
     else:
         sizes[:] = 1
-    centre = nothing if view.bounded else X.mean(0)
+    centre = nothing if view.bounded else sample.means
     return FeatureMap(fill, rescaling, centre, _inverse(sizes * varies, view.dropped))
 
 
@@ -86,30 +88,43 @@ def _inverse(sizes: np.ndarray, dropped: tuple[int, ...] = ()) -> np.ndarray:
     return scale
 
 
+class Examples(NamedTuple):
+    """Training rows, with their targets (rows, t) and positive weights."""
+
+    X: Array
+    targets: np.ndarray
+    weights: np.ndarray
+
+    def first(self, count: int) -> "Examples":
+        return self if count >= len(self.weights) else Examples(*(part[:count] for part in self))
+
+    def through(self, feature_map: FeatureMap) -> "Examples":
+        return self._replace(X=feature_map.apply(self.X))
+
+
 class Views:
-    """The views of X, the table's training `rows`, each learned by whichever thread asks first.
+    """The views of the table's training `rows`, each learned by whichever thread asks first.
 
     The rows come in random order, since a metric is learned from the first `metric_rows`.
     """
 
-    def __init__(
-        self, X: Array, rows: np.ndarray, targets: np.ndarray, numeric: np.ndarray
-    ) -> None:
-        self.X, self.rows, self.targets, self.numeric = X, rows, targets, numeric
+    def __init__(self, rows: np.ndarray, examples: Examples, numeric: np.ndarray) -> None:
+        self.rows, self.examples, self.numeric = rows, examples, numeric
         self.metric_rows = _METRIC_ROWS
         self._known: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, Any] = {}
 
     def feature_map(self, view: View) -> FeatureMap:
         plain = view._replace(metric="plain", rounds=0)
-        scaling = self._once(plain, lambda: learn_scaling(self.X, self.numeric, plain))
+        X, _, weights = self.examples
+        scaling = self._once(plain, lambda: learn_scaling(X, weights, self.numeric, plain))
         if not view.rounds:
             return scaling
 
         def learn() -> FeatureMap:
             before = self.feature_map(view._replace(rounds=view.rounds - 1)).metric
-            X, targets = scaling.apply(self.X[: self.metric_rows]), self.targets[: self.metric_rows]
-            metric = learn_metric(X, targets, before, full=view.metric == "matrix")
+            examples = self.examples.first(self.metric_rows).through(scaling)
+            metric = learn_metric(*examples, before, full=view.metric == "matrix")
             return scaling._replace(metric=metric)
 
         return self._once(view, learn)
