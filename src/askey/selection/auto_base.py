@@ -28,7 +28,7 @@ from .strategy import Search, finalists
 from .views import View, Views
 
 _FOLDS, _MOST_REPEATS, _REPEATED_ROWS = 5, 3, 800  # small tables are split several times
-_MOST_MEAN_WEIGHT = 4
+_MOST_MEAN_WEIGHT, _LEAST_WEIGHT = 4, 1e-30  # penalties are divided by weights
 _PREDICTED_VALUES = 2**22
 _MOST_MEMBERS, _MOST_LARGE_MEMBERS, _LARGE_ROWS = 6, 3, 10_000
 _QUICK_FIT_ROWS = 2000  # up to here the final fit needs little of a budget
@@ -178,6 +178,6 @@ def _folds(cv: Any, goal: Goal, groups: Any, seed: int) -> list[Fold]:
 
 def _near_one(weights: np.ndarray) -> np.ndarray:
     """Scaled, if need be, to a mean within a step of the penalty at which the search starts."""
-    shares = weights / weights.max()  # whose sum cannot overflow
-    mean = weights.max() * shares.mean()
-    return weights if 1 <= mean <= _MOST_MEAN_WEIGHT else shares / shares.mean()
+    if not 1 <= weights.mean() <= _MOST_MEAN_WEIGHT:
+        weights = weights / weights.mean()
+    return np.maximum(weights, _LEAST_WEIGHT)

@@ -17,6 +17,7 @@ from ..models._classes import encode_classes
 from ..models.kernel_ridge import KernelRidgeCV
 from ..models.svc import SVC
 from .auto import AutoClassifier, AutoRegressor
+from .auto_base import AutoModel
 from .comparison import Comparison
 from .engine import Fold, Outcome, evaluate, report_failures
 from .families import Family
@@ -34,6 +35,7 @@ DEFAULT_KERNELS = (
     "aw2-gaussian",
     "aw2-triangular",
 )
+_TINY_ROWS = 350  # an Auto estimator decides for itself whether threads pay on so few
 _SURELY_CLASSES, _SURELY_AMOUNTS = 20, 100  # distinct whole numbers in y
 
 
@@ -102,7 +104,9 @@ def compare(
     metric = ("accuracy" if classify else "r2") if scoring is None else scoring
     job = Scoring(X, y, metric, one_scorer(metric), groups=groups, pairwise=pairwise.pop())
     paths = [[Setting(model)] for model in (*contenders.values(), trivial)]
-    *outcomes, baseline = evaluate(job, folds, paths, n_jobs=n_jobs)
+    automatic = all(isinstance(model, AutoModel) for model in contenders.values())
+    tiny = automatic and max(len(fold.train) for fold in folds) <= _TINY_ROWS
+    *outcomes, baseline = evaluate(job, folds, paths, n_jobs=n_jobs, tiny=tiny)
     report_failures(outcomes)
 
     records = [

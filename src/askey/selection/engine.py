@@ -45,15 +45,19 @@ def evaluate(
     n_jobs: int | None = None,
     raise_errors: bool = False,
     local: bool = False,
+    tiny: bool = False,
 ) -> list[list[Outcome]]:
     """Outcomes by candidate, in the order of the chained `paths`, and then by fold.
 
     A path's candidates go to the same trial one after the other, so it can keep a Gram matrix or
     a solution for the next. A trial takes several paths, and can keep distances between them.
-    With `local`, trials stay in this process whatever joblib's backend.
+    With `local`, trials stay in this process whatever joblib's backend. `tiny` ones spend
+    their time in Python, where threads only hinder each other, so by default they run in turn.
     """
     threads = local or _on_threads()
-    workers = _thread_workers(n_jobs) if local else worker_count(n_jobs)
+    workers = thread_count() if local else worker_count(n_jobs)
+    if tiny and threads and n_jobs is None:
+        workers = 1
     shares = min(len(paths), -(-_TASKS_A_WORKER * workers // len(folds)) if workers > 1 else 1)
     starts = np.cumsum([0, *map(len, paths)])
     # Strided, since neighbouring paths tend to be equally slow.
@@ -80,10 +84,8 @@ def evaluate(
 
 def worker_count(n_jobs: int | None) -> int:
     """How many trials run at once. None means all the threads that askey may use."""
-    return _thread_workers(n_jobs) if _on_threads() else effective_n_jobs(n_jobs)
-
-
-def _thread_workers(n_jobs: int | None) -> int:
+    if not _on_threads():
+        return effective_n_jobs(n_jobs)
     return thread_count() if n_jobs is None else min(effective_n_jobs(n_jobs), thread_count())
 
 

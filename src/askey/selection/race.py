@@ -25,7 +25,7 @@ from .views import Examples, View, Views
 
 _FIRST_FOLDS = 0.4  # the share of the folds on which every candidate is tried
 _BEHIND = 0.01  # of its rival's loss on those: a candidate further behind is dropped
-_THREADED_WORK = 1e7  # of a kernel matrix; with less, threads only compete for the interpreter
+_THREADED_WORK = 1e7  # of a kernel matrix; with less, a fit's time goes to Python
 _TIMED_BATCH = 6  # candidates that are lost if time runs out
 
 
@@ -221,8 +221,7 @@ class Heat:
         if not paths:
             return {}
         with threads_for(self.size):
-            jobs = 1 if self.is_tiny else None
-            outcomes = evaluate(partial(_Trial, self), folds, paths, n_jobs=jobs, local=True)
+            outcomes = evaluate(partial(_Trial, self), folds, paths, local=True, tiny=self.is_tiny)
         return dict(zip(ordered, outcomes, strict=True))
 
     def _record(self, candidate: Candidate, outcomes: list[Outcome]) -> Entry:
