@@ -48,10 +48,9 @@ def blocks() -> None:
 
 
 def process_seconds(code: str, cache: str) -> float:
+    settings = {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}  # as once installed
     start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
-    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)
     return time.perf_counter() - start
 
 
@@ -65,8 +64,8 @@ def startup() -> None:
                 {
                     "rows": count,
                     "first process s": run(),
-                    "later process s": min(run(), run()),
-                    "importing scikit-learn's SVC s": min(peer(), peer()),
+                    "later process s": min(run() for _ in range(5)),
+                    "importing scikit-learn's SVC s": min(peer() for _ in range(5)),
                 }
             )
     print_table("A whole process that imports, fits and predicts", rows)

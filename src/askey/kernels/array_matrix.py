@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import manhattan_distances
 
 from ..arrays import (
     Array,
@@ -162,7 +161,11 @@ def _squared_distance(A: Array, B: Array) -> Array:
 def _manhattan(A: Array, B: Array) -> Array:
     if is_tensor(A):
         return namespace(A).cdist(A, B, p=1)
-    return manhattan_distances(A, B) if sparse.issparse(A) else cdist(A, B, "cityblock")
+    if sparse.issparse(A):
+        from sklearn.metrics.pairwise import manhattan_distances  # slow to import
+
+        return manhattan_distances(A, B)
+    return cdist(A, B, "cityblock")
 
 
 _METRICS = {"inner": _inner, "sqeuclidean": _squared_distance, "manhattan": _manhattan}

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, namespace, placed_like, spans, take_rows, to_dense
+from ..native.evaluator import INNER, evaluator
 from ..native.jit import writable
-from ..native.tiles import INNER, Coefficients, Operands, fill_block, fill_product
+from ..native.tiles import Coefficients, Operands, fill_block, fill_product
 from ..parallel import thread_count, thread_map
 
 _THREADED_NANOSECONDS = 150e3  # below this, waking a thread costs more than it saves
@@ -129,7 +130,8 @@ class CompiledMatrix(KernelMatrix):
     operands: Operands
 
     def __init__(self, program: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-        self.operands = Operands(program, writable(left, None), writable(right, None))
+        sides = writable(left, None), writable(right, None)
+        self.operands = Operands(program, *sides, evaluator(left.dtype))
         self.shape, self.dtype = (len(left), len(right)), left.dtype
         self.entry_cost = (0.08 * len(program) + 0.009 * left.shape[1]) * left.itemsize / 4
         if len(program) == 1 and program[0, 0] == INNER:
@@ -137,7 +139,7 @@ class CompiledMatrix(KernelMatrix):
         self._shared = left is right
 
     def restricted(self, rows: np.ndarray) -> "CompiledMatrix":
-        program, left, right = self.operands
+        program, left, right, _ = self.operands
         left = take_rows(left, rows)
         return CompiledMatrix(program, left, left if self._shared else take_rows(right, rows))
 

@@ -4,24 +4,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..native import tiles
+from ..native import evaluator
 from .formula import Formula, Pairwise, leaves
 
 METRIC_CODES = {
-    "inner": tiles.INNER,
-    "sqeuclidean": tiles.SQUARED_DISTANCE,
-    "manhattan": tiles.MANHATTAN,
+    "inner": evaluator.INNER,
+    "sqeuclidean": evaluator.SQUARED_DISTANCE,
+    "manhattan": evaluator.MANHATTAN,
 }
 _OPERATION_CODES: dict[Any, int] = {
-    np.exp: tiles.EXP,
-    np.log: tiles.LOG,
-    np.sqrt: tiles.SQRT,
-    np.tanh: tiles.TANH,
-    np.absolute: tiles.ABSOLUTE,
-    np.add: tiles.ADD,
-    np.multiply: tiles.MULTIPLY,
-    np.divide: tiles.DIVIDE,
-    np.maximum: tiles.MAXIMUM,
+    np.exp: evaluator.EXP,
+    np.log: evaluator.LOG,
+    np.sqrt: evaluator.SQRT,
+    np.tanh: evaluator.TANH,
+    np.absolute: evaluator.ABSOLUTE,
+    np.add: evaluator.ADD,
+    np.multiply: evaluator.MULTIPLY,
+    np.divide: evaluator.DIVIDE,
+    np.maximum: evaluator.MAXIMUM,
 }
 
 
@@ -70,7 +70,7 @@ def translate(formula: Formula, widths: list[int]) -> np.ndarray | None:
         except _Unsupported:
             return None
     if values[id(formula)] != _Value(len(lines) - 1):
-        emit(tiles.COPY, values[id(formula)])
+        emit(evaluator.COPY, values[id(formula)])
     return np.array(lines, dtype=np.float64)
 
 
@@ -90,11 +90,11 @@ def _apply(function: Any, operands: list[_Value], emit: Any) -> _Value:
     if function is np.multiply and b.scale == 0:
         return a.times(b.shift)
     if function is np.minimum:
-        return emit(tiles.MAXIMUM, a.times(-1), b.times(-1)).times(-1)
+        return emit(evaluator.MAXIMUM, a.times(-1), b.times(-1)).times(-1)
     if function is np.log1p:
-        return emit(tiles.LOG, a._replace(shift=a.shift + 1))
+        return emit(evaluator.LOG, a._replace(shift=a.shift + 1))
     if function is np.power and b.scale == 0 and b.shift % 1:
-        return emit(tiles.EXP, emit(tiles.LOG, a).times(b.shift))
+        return emit(evaluator.EXP, emit(evaluator.LOG, a).times(b.shift))
     if not isinstance(function, np.ufunc) or function not in _OPERATION_CODES:
         raise _Unsupported
     return emit(_OPERATION_CODES[function], a, b)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, mean_squared_error
 
 from ._base import validated_weights
 from ._dask import aligned_blocks, is_lazy, shared
@@ -18,7 +17,7 @@ class Classifier(ClassifierMixin):
         """The weighted share of rows that are predicted correctly."""
         if not is_lazy(X):
             return float(super().score(X, _gathered(y), _gathered(sample_weight)))
-        weights, accuracies = _by_block(accuracy_score, self, X, y, sample_weight)
+        weights, accuracies = _by_block(_accuracy, self, X, y, sample_weight)
         return float(np.average(accuracies, weights=weights))
 
 
@@ -64,8 +63,16 @@ def _measured(
     return weights.sum(), measure(y, model.predict(X), sample_weight=weights)
 
 
+def _accuracy(y: Any, predictions: np.ndarray, sample_weight: np.ndarray) -> float:
+    from sklearn.metrics import accuracy_score  # slow to import
+
+    return float(accuracy_score(y, predictions, sample_weight=sample_weight))
+
+
 def _error_mean_variance(y: Any, predictions: np.ndarray, sample_weight: np.ndarray) -> np.ndarray:
     """(3, targets)."""
+    from sklearn.metrics import mean_squared_error  # slow to import
+
     error = mean_squared_error(
         y, predictions, sample_weight=sample_weight, multioutput="raw_values"
     )

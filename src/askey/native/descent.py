@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .crew import lead
+from .crew import lead_block, lead_product
 from .jit import compiled, overload, whole
-from .subproblem import SMO_NANOSECONDS, improve
+from .subproblem import SMO_NANOSECONDS, Workbench, improve
 from .working_set import PADDING, Active, State, activate, assemble, mark_contenders, survey
 
 SETTLED, EXHAUSTED, STUCK, NOT_FINITE = range(4)
@@ -29,8 +29,10 @@ _ROW_NANOSECONDS, _PASS_NANOSECONDS = 3, 5000  # what a pass costs beside its ke
 
 
 class Host(Protocol):
-    def evaluate(self, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> bool:
-        """What `crew.lead` does."""
+    def block(self, rows: Any) -> bool:
+        """Put these rows' kernel block on the workbench; return whether it is finite."""
+
+    def product(self, rows: Any, columns: Any, coef: Any, out: Any) -> None: ...
 
     def report(self, gap: float, active: int, iterations: int) -> None: ...
 
@@ -46,9 +48,8 @@ class Limits(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room that `descend` works in. Only `room` has the kernel's dtype."""
+    """Room that `descend` works in."""
 
-    room: np.ndarray  # for the largest block
     depth: np.ndarray  # the deepest round that each row is in
     marks: np.ndarray
     before: np.ndarray  # beta at the start of each round
@@ -56,27 +57,40 @@ class Scratch(NamedTuple):
     values: np.ndarray  # three lists of numbers
 
 
-def new_scratch(state: State, dtype: np.dtype) -> Scratch:
+def new_room(state: State, dtype: np.dtype) -> np.ndarray:
+    """For the largest block, from the start of a cache line."""
+    room = np.empty(min(_LARGEST_BLOCK, len(state.beta) + PADDING) ** 2 + PADDING, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :]
+
+
+def new_scratch(state: State) -> Scratch:
     n, m = len(state.output), len(state.beta)
-    room = np.empty(min(_LARGEST_BLOCK, m + PADDING) ** 2 + PADDING, dtype)
-    room = room[-room.__array_interface__["data"][0] % 64 // room.itemsize :]  # on a cache line
     length = max(n, 2 * _LARGEST_BLOCK)
     indices, values = np.empty((5, length), np.int64), np.empty((3, length))
     depth, marks = np.zeros((2, n), np.int8)
-    return Scratch(room, depth, marks, np.empty((_DEEPEST, m)), indices, values)
+    return Scratch(depth, marks, np.empty((_DEEPEST, m)), indices, values)
 
 
-def _evaluate(host: Host, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> bool:
-    return host.evaluate(rows, columns, coef, out, block)
+def _block(host: Host, rows: Any) -> bool:
+    return host.block(rows)
+
+
+def _product(host: Host, rows: Any, columns: Any, coef: Any, out: Any) -> None:
+    host.product(rows, columns, coef, out)
 
 
 def _report(host: Host, gap: float, active: int, iterations: int) -> None:
     host.report(gap, active, iterations)
 
 
-@overload(_evaluate)
-def _evaluate_by_crew(host: Any, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> Any:
-    return lead
+@overload(_block)
+def _block_by_crew(host: Any, rows: Any) -> Any:
+    return lead_block
+
+
+@overload(_product)
+def _product_by_crew(host: Any, rows: Any, columns: Any, coef: Any, out: Any) -> Any:
+    return lead_product
 
 
 @overload(_report)
@@ -142,14 +156,14 @@ def rounding_noise(state: State, eps: float) -> float:
 
 @compiled
 def descend(
-    host: Any, state: State, active: Active, scratch: Scratch, limits: Limits
+    host: Any, state: State, active: Active, scratch: Scratch, bench: Workbench, limits: Limits
 ) -> tuple[int, float, int, float]:
     """Improve `state` within `limits`: (status, gap, iterations, estimated nanoseconds).
 
     Every output is up to date on return. SETTLED means that the gap is within `tol` or within the
     rounding noise; STUCK, that more digits are needed.
     """
-    room, depth, marks, before, indices, values = scratch
+    depth, marks, before, indices, values = scratch
     picks, working, listed, changed, behind = (
         indices[0],
         indices[1],
@@ -158,7 +172,7 @@ def descend(
         indices[4],
     )
     steps, change, goals = values[0], values[1], values[2]
-    n, single, no_block = len(depth), room.itemsize == 4, room[:0].reshape((0, 0))
+    n, single = len(depth), limits.eps > 1e-10
     level = iterations = passes = free = n_working = whole(0)
     for v in range(len(state.beta)):
         free += state.lower[v] < state.beta[v] < state.upper[v]
@@ -183,7 +197,7 @@ def descend(
                 return status, gap, iterations, spent
             level -= 1
             count, moved = _leave_round(state, depth, level, before[level], behind, changed, steps)
-            _evaluate(host, behind[:count], changed[:moved], steps[:moved], change, no_block)
+            _product(host, behind[:count], changed[:moved], steps[:moved], change)
             if not _add(state.output, behind[:count], change, change):
                 status = NOT_FINITE
             spent += count * moved * limits.entry_cost
@@ -200,8 +214,7 @@ def descend(
 
         n_working = assemble(state, rows, picks, n_picks, working, n_working, size)
         size = _block_rows(working[:n_working], n, listed)
-        K = room[: size * size].reshape((size, size))
-        if not _evaluate(host, listed[:size], listed[:size], change, change, K):
+        if not _block(host, listed[:size]):
             status = NOT_FINITE
             continue
         complete = n_working * n == count * len(state.beta)
@@ -210,11 +223,20 @@ def descend(
         patience = int(2 * count * limits.entry_cost / SMO_NANOSECONDS) if single else whole(0)
         most = limits.iterations - iterations
         moved, freed, taken, nanoseconds, crawled = improve(
-            state, active, working[:n_working], K, block_tol, most, patience, changed, steps
+            state,
+            active,
+            working[:n_working],
+            bench,
+            size,
+            block_tol,
+            most,
+            patience,
+            changed,
+            steps,
         )
         if moved == 0 or (crawled and single):
             status = STUCK
-        _evaluate(host, rows, changed[:moved], steps[:moved], change, no_block)
+        _product(host, rows, changed[:moved], steps[:moved], change)
         if not _add(state.output, rows, change, active.output):
             status = NOT_FINITE
         free, passes, iterations = free + freed, passes + 1, iterations + taken

@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from numba import extending
 
+from .loading import quicken
+
 # Numba notices edits only in a function's own file, and everything compiled uses this folder.
 _EDITION = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -17,28 +19,25 @@ _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 _C_FUNCTIONS: list[Any] = []  # their code must outlive their addresses
 
 
-def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    function.__qualname__ += f"_{_EDITION:08x}"  # names the cache file
-    try:
-        return decorator(cache=True)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return decorator()(function)
-
-
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile an entry point, which Python code calls.
 
     It must return numbers only. To return an array or a named tuple, Numba runs Python code, and
     crashes if a waiting Ctrl-C is raised there.
     """
-    return _cached(partial(numba.njit, **_OPTIONS), function)
+    function.__qualname__ += f"_{_EDITION:08x}"  # names the cache file
+    return quicken(numba.njit(**_OPTIONS | options)(function))
 
 
-def address_of(function: Callable[..., Any], signature: str) -> int:
-    """Compile a C function now. It returns 0 if it raises."""
-    result = _cached(partial(numba.cfunc, signature, error_model="numpy"), function)
+def c_function(function: Callable[..., Any]) -> int:
+    """Compile a function of integers now, and return its address. It gives 0 if it raises.
+
+    Numba compiles a function again inside each of its callers, unless they call it by address.
+    """
+    signature = numba.int64(*[numba.int64] * function.__code__.co_argcount)
+    result = compiled(function, no_cfunc_wrapper=False).get_compile_result(signature)
     _C_FUNCTIONS.append(result)
-    return int(result.address)
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
 
 
 # For functions that only compiled code calls; they are cached inside their callers.

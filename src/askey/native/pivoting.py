@@ -13,6 +13,7 @@ import numpy as np
 
 from .jit import inlined, reduction, subroutine, whole
 from .lanes import filled, lane_count, load, store
+from .memory import empty
 from .smo import Block
 
 _NONE = -1
@@ -87,10 +88,10 @@ def pivot(block: Block, tol: float, most: int) -> int:
     """Pivot up to `most` times, until the block's gap is about `tol`; return the number."""
     K, beta, score, lower, upper, group, n_groups = block
     size, lanes = len(beta), lane_count(K)
-    anchors, basis = np.empty(n_groups, np.int64), np.empty(size + 3, np.int64)
-    is_basic = np.empty(size, np.bool_)
-    row, direction = np.empty(size), np.empty(size + 3)
-    Lt = np.empty((size, size + 8))  # a stride of 2^k would thrash the cache
+    anchors, basis = empty(n_groups, np.int64), empty(size + 3, np.int64)
+    is_basic = empty(size, np.bool_)
+    row, direction = empty(size, np.float64), empty(size + 3, np.float64)
+    Lt = empty((size, size + 8), np.float64)  # a stride of 2^k would thrash the cache
     for g in range(n_groups):
         anchors[g] = _NONE
     for i in range(size):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .jit import compiled, whole
-from .memory import aligned
+from .memory import empty
 from .smo import Block, smo
 from .stored import gather_block
 from .tiles import Operands, fill_block
@@ -39,9 +39,13 @@ def solve_small_pairs(
         split = starts[first + 1] - starts[first]
         count = split + starts[second + 1] - starts[second]
         size = -(-count // (PADDING // 2)) * (PADDING // 2)  # whole float64 lanes
-        rows, group = np.empty(size, np.int64), np.empty(size, np.int8)
-        beta, lower, upper = np.empty(size), np.empty(size), np.empty(size)
-        score, K = aligned(size, beta), aligned(size * size, beta).reshape((size, size))
+        rows, group = empty(size, np.int64), empty(size, np.int8)
+        beta, lower, upper = (
+            empty(size, np.float64),
+            empty(size, np.float64),
+            empty(size, np.float64),
+        )
+        score, K = empty(size, beta), empty((size, size), beta)
         for k in range(size):
             at = starts[first] + k if k < split else starts[second] + min(k, count - 1) - split
             rows[k], score[k], group[k], beta[k] = members[at], 1.0 if k < split else -1.0, 0, 0.0

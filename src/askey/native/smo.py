@@ -10,7 +10,7 @@ import numpy as np
 
 from .jit import inlined, subroutine, whole
 from .lanes import best_tag, filled, lane_count, load, maximum, store, tag
-from .memory import aligned
+from .memory import empty
 
 _BARRED = -1e30  # infinity would turn into NaN when tagged
 
@@ -43,8 +43,8 @@ def smo(block: Block, tol: float, most: int) -> int:
     """Take up to `most` steps, until the block's gap is within `tol`; return their number."""
     K, beta, score, lower, upper, _, n_groups = block
     size, lanes = len(beta), lane_count(K)
-    up, down = aligned(n_groups * size, K), aligned(n_groups * size, K)
-    diagonal = aligned(size, K)
+    up, down = empty(n_groups * size, K), empty(n_groups * size, K)
+    diagonal = empty(size, K)
     for i in range(n_groups * size):
         up[i] = down[i] = _BARRED
     flat = 1e-30  # the least curvature that a pair is credited with

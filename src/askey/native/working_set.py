@@ -16,7 +16,7 @@ import numpy as np
 
 from .jit import compiled, inlined
 from .lanes import filled, lane_count, load, maximum, store, where
-from .memory import aligned
+from .memory import empty
 
 PADDING = 64  # a multiple of every lane count
 
@@ -93,7 +93,7 @@ def survey(active: Active, count: int, wanted: int, picks: Any) -> tuple[float, 
     ends, (sides, stride) = active.ends, active.targets.shape
     lanes, length = lane_count(ends), (count // PADDING + 1) * PADDING
     hands = min(max(wanted // (sides * lanes), 1) * lanes, length)
-    scores, places = aligned(sides * hands, ends), aligned(sides * hands, ends)
+    scores, places = empty(sides * hands, ends), empty(sides * hands, ends)
     for side in range(sides):
         sign = 1.0 if side % 2 else -1.0
         ends[side] = -np.inf
@@ -152,7 +152,7 @@ def assemble(
     for v in working[:n_working]:
         picks[n_picks] = v
         n_picks += state.lower[v] < state.beta[v] < state.upper[v]
-    taken = np.empty(len(state.beta), np.int8)
+    taken = empty(len(state.beta), np.int8)
     for v in picks[:n_picks]:
         taken[v] = 0
     for v in picks[:n_picks]:

@@ -23,9 +23,11 @@ from ...native.descent import (
     NOT_FINITE,
     Limits,
     descend,
+    new_room,
     new_scratch,
     rounding_noise,
 )
+from ...native.subproblem import new_workbench
 from ...native.working_set import PADDING, State, activate, mark_contenders, new_active, survey
 from ...parallel import raise_if_cancelled, thread_count, thread_map
 from .gram import DEAR_NANOSECONDS, Gram, require_symmetric
@@ -133,7 +135,9 @@ class _Run:
 
     def descend(self, matrix: KernelMatrix) -> None:
         """Compiled for as long as Ctrl-C may wait, and from Python after that."""
-        work = self.state, self.active, new_scratch(self.state, matrix.dtype)
+        room = new_room(self.state, matrix.dtype)
+        bench = new_workbench(room)
+        work = self.state, self.active, new_scratch(self.state), bench
         whole = self.n**2 * matrix.entry_cost
         cached = (
             matrix.entry_cost > DEAR_NANOSECONDS * matrix.dtype.itemsize / 4
@@ -145,10 +149,11 @@ class _Run:
             threads = int(whole // _NANOSECONDS_A_THREAD)
             threads = min(threads, thread_count()) if threads > 1 else 1
             limits = self._limits(matrix, _UNINTERRUPTED_NANOSECONDS)
-            status = self._record(*_descend_compiled(matrix, threads, *work, limits))
+            board = new_board(matrix.operands, bench.block, threads)
+            status = self._record(*_descend_compiled(board, threads, *work, limits))
         if status == EXHAUSTED and not self.exhausted:
             source = ColumnCache(matrix, self.settings.memory) if cached else matrix
-            host = _Host(source, self.gram.unproven, self.settings.progress, self.iterations)
+            host = _Host(source, room, self.gram.unproven, self.settings.progress, self.iterations)
             self._record(*descend.py_func(host, *work, self._limits(matrix, np.inf)))
 
     def verify(self, matrix: KernelMatrix) -> float:
@@ -221,9 +226,7 @@ class _Run:
         return status
 
 
-def _descend_compiled(matrix: Any, threads: int, *arguments: Any) -> tuple[int, float, int, float]:
-    board = new_board(matrix.operands, threads)
-
+def _descend_compiled(board: Any, threads: int, *arguments: Any) -> tuple[int, float, int, float]:
     def take_part(number: int) -> Any:
         if number:
             while not assist(board):
@@ -240,22 +243,26 @@ def _descend_compiled(matrix: Any, threads: int, *arguments: Any) -> tuple[int, 
 class _Host:
     """Serves `descend` from Python, with any kernel matrix or a cache over one."""
 
-    def __init__(self, source: Any, unproven: bool, progress: Any, iterations_before: int) -> None:
-        self.source, self.unproven = source, unproven
+    def __init__(
+        self, source: Any, room: np.ndarray, unproven: bool, progress: Any, iterations_before: int
+    ) -> None:
+        self.source, self.room, self.unproven = source, room, unproven
         self.progress, self.iterations_before = progress, iterations_before
         self.last_report = -np.inf
 
-    def evaluate(self, rows: Any, columns: Any, coef: Any, out: Any, block: Any) -> bool:
-        raise_if_cancelled()
-        if not len(block):
-            out[: len(rows)] = to_host(self.source.product(coef, rows, columns))
-        elif is_tensor(getattr(self.source, "home", None)):
+    def block(self, rows: np.ndarray) -> bool:
+        block = self.room[: len(rows) ** 2].reshape(len(rows), -1)
+        if is_tensor(getattr(self.source, "home", None)):
             block[:] = to_host(self.source.block(rows, rows))
         else:
             self.source.block(rows, rows, block)
-        if self.unproven and len(block):
+        if self.unproven:
             require_symmetric(block)
-        return True
+        return True  # or else the source has raised
+
+    def product(self, rows: np.ndarray, columns: np.ndarray, coef: Any, out: np.ndarray) -> None:
+        raise_if_cancelled()
+        out[: len(rows)] = to_host(self.source.product(coef, rows, columns))
 
     def report(self, gap: float, active: int, iterations: int) -> None:
         if self.progress is not None and time.monotonic() > self.last_report + 1:
