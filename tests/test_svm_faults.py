@@ -26,6 +26,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import askey
 from askey import kernels as K
+from askey.kernels.symmetry import asymmetry
 from tests.kkt import kkt_gap
 
 X, y = make_classification(800, 6, n_informative=4, flip_y=0.1, random_state=1)
@@ -222,7 +223,7 @@ def test_in_pipelines_searches_and_calibration_on_frames():
 def test_verbose_reports_progress(capsys):
     askey.SVC(kernel=lambda A, B: A @ B.T, verbose=True).fit(X, y)
     assert "finished: gap" in capsys.readouterr().out
-    rows, labels = make_classification(1600, 4, random_state=0)
+    rows, labels = make_classification(3600, 4, random_state=0)  # too many to store whole
     askey.SVC(kernel=lambda A, B: A @ B.T, verbose=True).fit(rows, labels)
     assert "active rows" in capsys.readouterr().out
 
@@ -335,3 +336,31 @@ def test_a_callable_that_works_in_place_spoils_nothing():
 def test_float32_rows_whose_kernel_overflows_float32():
     model, far = askey.SVC(kernel="poly").fit(X, y), (X[:5] * 1e20).astype(np.float32)
     assert_array_equal(model.decision_function(far), model.decision_function(far.astype(float)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [1, 7, 33, 64, 100, 600])
+def test_the_symmetry_scan_sees_every_entry(size, dtype):
+    rng = np.random.default_rng(size)
+    matrix = rng.normal(size=(size, size)).astype(dtype)
+    matrix += matrix.T
+    assert asymmetry(matrix) == 0
+    for i, j in [(0, -1), (-1, 0), (-1, -1), *rng.integers(size, size=(20, 2))]:
+        changed = matrix.copy()
+        changed[i, j] += 0.5
+        expected = np.abs(changed - changed.T).max() / np.abs(changed).max()
+        assert asymmetry(changed) == pytest.approx(expected, rel=0.2)
+        changed[i, j] = rng.choice([np.nan, np.inf])
+        with pytest.raises(ValueError, match="NaN or infinity"):
+            askey.OneClassSVM(kernel="precomputed").fit(changed)
+
+
+@pytest.mark.parametrize("rows", [1700, 3600])
+def test_a_function_or_a_float32_matrix_gives_the_compiled_kernels_model(rows):
+    data, labels = make_classification(rows, 6, n_informative=4, n_classes=3, random_state=0)
+    kernel = K.Gaussian(0.2)
+    expected = askey.SVC(kernel=kernel, tol=1e-6).fit(data, labels).decision_function(data[:99])
+    gram = kernel(data).astype(np.float32)
+    for form, given in [(lambda A, B: kernel(A, B), data), ("precomputed", gram)]:
+        model = askey.SVC(kernel=form, tol=1e-6).fit(given, labels)
+        assert_allclose(model.decision_function(given[:99]), expected, atol=1e-4)

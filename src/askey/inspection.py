@@ -10,8 +10,8 @@ from .arrays import to_host
 from .datasets import checked_count
 from .kernels import Precomputed, Sample, resolve_kernel
 from .kernels.base import as_rows
+from .kernels.symmetry import asymmetry, holds_float32, is_symmetric
 from .kernels.tiles import Basis
-from .solvers.svm.gram import asymmetry, holds_float32, is_symmetric
 
 _ANY_KERNEL = ("CoefficientRegressor", "CoefficientClassifier")
 _SYMMETRIC = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")

@@ -1,5 +1,6 @@
 """One thread pool for the package, and the only place that touches BLAS's thread count."""
 
+import functools
 import os
 import threading
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
@@ -84,6 +85,22 @@ def thread_count() -> int:
         held = _shared.holders
         blas = _shared.saved_limits if held else [lib.num_threads for lib in _libraries("blas")]
     return max(1, min([_cores(), *blas, *(lib.num_threads for lib in _libraries("openmp"))]))
+
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Threads that race all get the first value, and different objects never wait.
+
+        Python 3.11's holds one lock for all of a class's objects, and later ones keep the last.
+        """
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 class DeadlineError(Exception):

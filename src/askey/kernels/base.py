@@ -19,6 +19,7 @@ from .sample import Sample
 from .tiles import Basis, gram_matrix
 
 _FLOATS = (np.float64, np.float32)
+_SMALL_FRAME = 2**15  # cells; a larger one of mixed types would become objects slowly
 
 
 class Kernel(BaseEstimator):
@@ -149,13 +150,25 @@ def as_rows(X: Any, needs_numbers: bool = True, **options: Any) -> Array:
             raise ValueError("Input X contains NaN or infinity.")
         return placed_like(X.detach(), X, None if is_float32(X) else np.float64)
     # check_array takes longer than a small prediction does.
-    if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size and all_finite(X):
-        return X
-    X = check_array(X, accept_sparse="csr", dtype=_FLOATS, input_name="X", **options)
+    values = _numbers_of(X) if hasattr(X, "iloc") and X.size <= _SMALL_FRAME else X
+    if is_float_table(values) and all_finite(values):
+        return values
+    plain = sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS and X.ndim == 2
+    if not (plain and X.nnz and all_finite(X)):
+        X = check_array(X, accept_sparse="csr", dtype=_FLOATS, input_name="X", **options)
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def is_float_table(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size > 0
+
+
+def _numbers_of(frame: Any) -> np.ndarray:
+    values = frame.to_numpy()
+    return values.astype(np.float64) if values.dtype.kind in "biu" else values
 
 
 def _is_numeric_table(X: Any) -> bool:

@@ -5,7 +5,7 @@ matrices. That records an expression, which the tile engine runs as a compiled p
 it cannot, as array operations.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -82,15 +82,17 @@ class Formula(NDArrayOperatorsMixin):
 
     __array__ = __array_function__ = __bool__ = _refuse
 
-    def nodes(self, seen: set[int] | None = None) -> Iterator["Formula"]:
+    def nodes(self) -> list["Formula"]:
         """Every node once, operands before their users."""
-        seen = set() if seen is None else seen
-        if id(self) not in seen:
-            seen.add(id(self))
-            for operand in self.operands:
-                if isinstance(operand, Formula):
-                    yield from operand.nodes(seen)
-            yield self
+        found: dict[int, Formula] = {}
+        self._visit(found)
+        return list(found.values())
+
+    def _visit(self, found: dict[int, "Formula"]) -> None:
+        for operand in self.operands:
+            if isinstance(operand, Formula) and id(operand) not in found:
+                operand._visit(found)
+        found[id(self)] = self
 
 
 class Pairwise(Formula):

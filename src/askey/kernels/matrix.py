@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, namespace, placed_like, spans, take_rows, to_dense
+from ..arrays import Array, is_tensor, namespace, placed_like, spans, take_rows, to_dense, to_host
 from ..native.evaluator import INNER, evaluator
 from ..native.jit import writable
 from ..native.tiles import Coefficients, Operands, fill_block, fill_product
@@ -15,6 +15,8 @@ from ..parallel import thread_count, thread_map
 _THREADED_NANOSECONDS = 150e3  # below this, waking a thread costs more than it saves
 _TASK_NANOSECONDS = 20e6  # Ctrl-C waits for the running task
 _ALIGNMENT = 64  # tasks are whole panels
+# For several outputs, the fused product does a whole panel's work, on coefficients made sparse.
+_FEW_ROWS_SPARSE, _FEW_ROWS_DENSE = 4, 64
 _NO_INDICES = np.empty(0, np.int64)
 
 
@@ -76,10 +78,13 @@ class KernelMatrix(ABC):
             raise ValueError(f"coef has {coef.shape[0]} rows for {len(columns)} kernel columns.")
         matrix = coef[:, None] if coef.ndim == 1 else coef
         out = self._empty((len(rows), matrix.shape[1]), np.float64)
+        few = _FEW_ROWS_SPARSE if sparse.issparse(matrix) else _FEW_ROWS_DENSE
         if self.factors is not None:
             left, right = self.factors
             weights = take_rows(right, columns).T @ placed_like(to_dense(matrix), right, self.dtype)
             out[...] = take_rows(left, rows) @ weights
+        elif matrix.shape[1] > 1 and len(rows) <= few and not is_tensor(self.home):
+            out[...] = self.block(rows, columns) @ to_host(matrix)
         else:
             prepared = self._prepare_coefficients(matrix)
             thread_map(

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, dense_if_better, row_products, spans, to_dense, to_host
+from ..parallel import cached_property
 
 _CHUNK_VALUES = 2**16
 

@@ -14,19 +14,22 @@ _COPIED_BYTES = 2**26  # a larger part of a stored matrix is indexed in place
 
 
 class StoredMatrix(KernelMatrix):
-    """A symmetric matrix held whole or, with `index`, the part that those rows and columns make."""
+    """A symmetric matrix held whole or, with `index`, the part that those rows and columns make.
+
+    Blocks come in `dtype`, which is by default that of the values.
+    """
 
     entry_cost = 0.3
 
-    def __init__(self, values: np.ndarray, index: np.ndarray | None = None) -> None:
+    def __init__(self, values: np.ndarray, index: Any = None, dtype: Any = None) -> None:
         self.values, self.index = np.ascontiguousarray(values), index
         self.shape = (values.shape[1] if index is None else len(index),) * 2
-        self.dtype = values.dtype
-        if index is None:
+        self.dtype = values.dtype if dtype is None else np.dtype(dtype)
+        if index is None and self.dtype == values.dtype:
             self.operands = Operands(_NO_PROGRAM, self.values, self.values)
 
     def restricted(self, rows: np.ndarray) -> "StoredMatrix":
-        part = StoredMatrix(self.values, self._stored(rows))
+        part = StoredMatrix(self.values, self._stored(rows), self.dtype)
         small = len(rows) ** 2 * self.dtype.itemsize <= _COPIED_BYTES
         return StoredMatrix(part.block()) if small else part
 

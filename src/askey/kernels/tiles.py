@@ -1,6 +1,5 @@
 """The tile engine's front: from a fitted kernel and rows to a `KernelMatrix`."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from ..arrays import (
     to_host,
 )
 from ..native.lanes import SQUARE
+from ..parallel import cached_property
 from .array_matrix import ArrayMatrix
 from .formula import Formula, Pairwise, Rows, leaves
 from .matrix import CompiledMatrix, KernelMatrix

@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from ..arrays import Array, all_finite, to_host
 from ..kernels import Kernel, Precomputed, Sample, resolve_kernel
-from ..kernels.base import as_rows
+from ..kernels.base import as_rows, is_float_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -39,6 +39,7 @@ class KernelModel(BaseEstimator):
 
     kernel: Any
     kernel_: Kernel
+    _scans_a_given_matrix = False  # fitting then finds any NaN, which spares validation a pass
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -101,10 +102,11 @@ class KernelModel(BaseEstimator):
     def _rows(self, X: Any, kernel: Kernel, reset: bool) -> Array:
         if sparse.issparse(X) and self._is_precomputed():
             raise TypeError("Sparse precomputed kernels are not supported: pass a dense matrix.")
-        has_names = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
-        if has_names:  # first, since wrong columns explain wrong values
+        if self._names_need_checking(X, reset):  # first, since wrong columns explain wrong values
             validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
-        rows = as_rows(X, kernel.needs_numbers, estimator=self)
+        checked_later = reset and self._scans_a_given_matrix and self._is_precomputed()
+        rows = X if checked_later and is_float_table(X) else None
+        rows = as_rows(X, kernel.needs_numbers, estimator=self) if rows is None else rows
         expected = getattr(self, "n_features_in_", None)
         if reset:
             self.__dict__.pop("n_features_in_", None)
@@ -116,6 +118,16 @@ class KernelModel(BaseEstimator):
                 f"{type(self).__name__} is expecting {expected} features as input."
             )
         return rows
+
+    def _names_need_checking(self, X: Any, reset: bool) -> bool:
+        """False in the common cases, because scikit-learn's check outlasts a small prediction."""
+        fitted = getattr(self, "feature_names_in_", None)
+        if not hasattr(X, "columns"):
+            return fitted is not None
+        names = X.columns.tolist() if hasattr(X.columns, "tolist") else X.columns
+        if fitted is None:
+            return not all(type(name) is int for name in names)
+        return reset or names != fitted.tolist()
 
     def _targets(self, y: Any, multi_output: bool) -> np.ndarray:
         if y is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import dask
@@ -11,6 +10,7 @@ import numpy as np
 from ..arrays import Array, row_products, stack_rows, to_dense
 from ..kernels import Sample
 from ..kernels.sample import fixed_subset
+from ..parallel import cached_property
 from ._dask import reduced
 
 

@@ -35,7 +35,6 @@ EXACT_ROWS = 5000  # distinct ones, up to which centers="auto" is exact
 AUTO_CENTERS = 2000
 _INTERVAL_ROWS = 2**15
 _LARGEST_TARGET = 1e140
-_FEW_ROWS = 64  # whose kernel block costs less than laying out coefficients for a fused product
 
 
 class LeastSquaresModel(KernelModel):
@@ -176,9 +175,7 @@ class LeastSquaresModel(KernelModel):
 
     def _decide(self, X: Array) -> Array:
         """f at validated rows."""
-        coef = placed_like(self.dual_coef_, X)
-        few = not self._single_target and X.shape[0] <= _FEW_ROWS
-        values = self._basis.block(X) @ coef if few else self._basis.product(X, coef)
+        values = self._basis.product(X, placed_like(self.dual_coef_, X))
         values += self.intercept_ if self._single_target else placed_like(self.intercept_, X)
         return values
 

@@ -75,6 +75,7 @@ class SupportVectorModel(KernelModel):
     max_iter: int
     verbose: Any
     _reuse: Reuse | None = None
+    _scans_a_given_matrix = True
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""

@@ -56,6 +56,6 @@ class KreinSVC(PairwiseClassifier):
         solver = partial(
             problems.c_classification, signs=pair.signs, bounds=bounds, settings=settings
         )
-        if self._new_kernel().positive_definite:
+        if pair.kernel.positive_definite:
             return solver(gram)
         return with_flipped_spectrum(gram, pair.counts, solver)

@@ -26,6 +26,7 @@ class Pair(NamedTuple):
     counts: np.ndarray  # their sample weights
     weights: np.ndarray  # those times their class weights
     rows: np.ndarray
+    kernel: Kernel
 
 
 class PairwiseClassifier(Classifier, SupportVectorModel):
@@ -61,7 +62,8 @@ class PairwiseClassifier(Classifier, SupportVectorModel):
         weights = counts * class_weights[labels]
 
         def solve(gram: Gram, rows: np.ndarray, signs: np.ndarray, settings: Settings) -> Any:
-            return self._solve_pair(gram, Pair(signs, counts[rows], weights[rows], rows), settings)
+            pair = Pair(signs, counts[rows], weights[rows], rows, training.kernel)
+            return self._solve_pair(gram, pair, settings)
 
         bounds = self._plain_bounds(training.kernel, weights)
         fitted = multiclass.fit_pairs(training.gram, labels, solve, training.settings, bounds)

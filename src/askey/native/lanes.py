@@ -221,15 +221,19 @@ def best_tag(typing: Any, lanes: Any) -> Any:
     return types.int64(lanes), emit
 
 
-@intrinsic
-def total(typing: Any, lanes: Any) -> Any:
-    """The sum of the lanes."""
+def _reduction(combine: Callable[[Vector, Vector], Vector]) -> Any:
+    def define(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            folded = _fold(Vector(builder, values[0]), combine)
+            return builder.extract_element(folded.value, ir.IntType(32)(0))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        folded = _fold(Vector(builder, values[0]), operator.add)
-        return builder.extract_element(folded.value, ir.IntType(32)(0))
+        return lanes.dtype(lanes), emit
 
-    return lanes.dtype(lanes), emit
+    return intrinsic(define)
+
+
+total = _reduction(operator.add)
+highest = _reduction(maximum)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:

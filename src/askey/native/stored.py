@@ -5,9 +5,19 @@ from typing import Any
 import numpy as np
 
 from .jit import compiled, whole
-from .lanes import element
-
-_SIDE = 8  # a strip this wide reads a cache line a row, and few enough rows to stay cached
+from .lanes import (
+    SQUARE,
+    absolute,
+    element,
+    filled,
+    highest,
+    lane_count,
+    load,
+    maximum,
+    total,
+    transpose,
+)
+from .memory import empty
 
 
 @compiled
@@ -44,12 +54,24 @@ def gather_product(stored: Any, rows: Any, columns: Any, coef: Any, out: Any) ->
 
 @compiled
 def compare_with_transpose(K: Any, start: int, stop: int) -> tuple[float, float]:
-    """The largest |K - K'| and |K| in rows start:stop of the lower triangle."""
-    difference = largest = 0.0
-    for corner in range(0, stop, _SIDE):
-        for i in range(max(start, corner), stop):
-            for j in range(corner, min(corner + _SIDE, i + 1)):
-                value = element(K, i * len(K) + j)
-                difference = max(difference, abs(value - element(K, j * len(K) + i)))
-                largest = max(largest, abs(value))
-    return difference, largest
+    """The largest |K - K'| and |K| in rows start:stop of the lower triangle, or a few more.
+
+    K has at least a panel's rows. The first number is NaN if any of those entries is not finite.
+    """
+    n, lanes = len(K), lane_count(K)
+    panel, starts = empty(SQUARE * lanes, K), empty(SQUARE, np.int64)
+    differences = sizes = check = filled(K, 0)
+    for first in range(start, stop, lanes):
+        top = min(first, n - lanes)
+        for column in range(0, top + lanes, SQUARE):
+            left = min(column, n - SQUARE)
+            for lane in range(0, lanes, SQUARE):
+                for i in range(SQUARE):
+                    starts[i] = (top + lane + i) * n
+                transpose(panel, lane, K, starts, left)
+            for k in range(SQUARE):
+                below, above = load(panel, k * lanes), load(K, (left + k) * n + top)
+                differences = maximum(absolute(below - above), differences)
+                sizes = maximum(absolute(below), sizes)
+                check = check + below * 0 + above * 0
+    return highest(differences) + total(check), highest(sizes)

@@ -12,9 +12,10 @@ from ..kernels import Kernel, Precomputed, Rows
 from ..kernels.array_matrix import ArrayMatrix
 from ..kernels.formula import Formula, Pairwise, leaves
 from ..kernels.stored import StoredMatrix
+from ..kernels.symmetry import require_symmetric
 from ..kernels.tiles import Basis
 from ..models._reuse import Reuse
-from ..solvers.svm.gram import DEAR_NANOSECONDS, Gram, require_symmetric
+from ..solvers.svm.gram import DEAR_NANOSECONDS, Gram
 
 _WIDE = 256  # features; below this, computing a distance again beats reading it
 _CACHED_ROWS = 1000  # so small a matrix stays in the processor's cache, and always pays

@@ -1,10 +1,9 @@
 """The Cholesky route to the inverse B that `inverses` describes, for one penalty at a time."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ...arrays import Array, namespace, placed_like, row_products, to_host
+from ...parallel import cached_property
 from .inverses import Inverse
 from .linalg import Cholesky, add_gram, shifted, times
 

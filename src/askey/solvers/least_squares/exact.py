@@ -9,11 +9,13 @@ a repeated row. With s = sqrt(w), both are the unweighted problem in diag(s) K d
 """
 
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
-from ...arrays import Array, placed_like, spans, to_host
+from ...arrays import Array, placed_like, to_host
+from ...kernels.symmetry import asymmetry
+from ...parallel import cached_property
 from .direct import CholeskyRoute
 from .inverses import IndefiniteKernelError, SpectralRoute
 from .linalg import threads_for
@@ -47,7 +49,7 @@ class ExactProblem:
         self.owners = np.arange(len(K)) if owners is None else owners
         self.weights = np.ones(len(self.owners)) if weights is None else weights
         self.merged_weights = np.bincount(self.owners, self.weights)
-        self.symmetric = symmetric or _is_symmetric(K, 1e-6 if ridge else 1e-14)
+        self.symmetric = symmetric or asymmetry(to_host(K)) <= (1e-6 if ridge else 1e-14)
         if ridge and not self.symmetric:
             raise IndefiniteKernelError
 
@@ -210,8 +212,3 @@ def _checked_inverse(blocks: np.ndarray, sources: np.ndarray) -> tuple[np.ndarra
 
 def _matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left * right if left.shape[-1] == 1 else left @ right  # matmul crawls on 1 x 1 blocks
-
-
-def _is_symmetric(K: Array, tolerance: float) -> bool:
-    limit = tolerance * max(float(K.max()), -float(K.min()))
-    return all(float(abs(K[span] - K[:, span].T).max()) <= limit for span in spans(len(K), 128))

@@ -5,12 +5,12 @@ M is the identity for coefficient regression, and the centres' Gram matrix for k
 """
 
 from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
+from ...parallel import cached_property
 from .inverses import IndefiniteKernelError
 from .linalg import Cholesky, add_to_diagonal, shifted, times
 from .moments import FOLDS, FoldedRows, Moments, mean_of, scatter_about

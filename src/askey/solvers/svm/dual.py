@@ -17,6 +17,7 @@ import numpy as np
 from ...arrays import is_tensor, to_host
 from ...kernels.matrix import KernelMatrix, NonFiniteKernelError
 from ...kernels.stored import ColumnCache
+from ...kernels.symmetry import require_symmetric
 from ...native.crew import assist, dismiss, new_board
 from ...native.descent import (
     EXHAUSTED,
@@ -29,8 +30,8 @@ from ...native.descent import (
 )
 from ...native.subproblem import new_workbench
 from ...native.working_set import PADDING, State, activate, mark_contenders, new_active, survey
-from ...parallel import raise_if_cancelled, thread_count, thread_map
-from .gram import DEAR_NANOSECONDS, Gram, require_symmetric
+from ...parallel import raise_if_cancelled, single_threaded_blas, thread_count, thread_map
+from .gram import DEAR_NANOSECONDS, Gram
 
 _EPS = {4: 2.4e-7, 8: 1.1e-16}  # an entry's usual relative error, by its size in bytes
 _ACCEPTED = 1.5  # times tol, for the gap in float64; the promise is 2
@@ -86,7 +87,7 @@ def solve(gram: Gram, problem: Problem, settings: Settings) -> Solution:
     for _ in range(_FLOAT64_ATTEMPTS):
         if run.gap <= _ACCEPTED * settings.tol or run.exhausted:
             break
-        if gram.single is not None:
+        if run.gram.single is not None:
             run.refresh()
         run.descend(gram.double)
         run.verify(gram.double)
@@ -154,7 +155,8 @@ class _Run:
         if status == EXHAUSTED and not self.exhausted:
             source = ColumnCache(matrix, self.settings.memory) if cached else matrix
             host = _Host(source, room, self.gram.unproven, self.settings.progress, self.iterations)
-            self._record(*descend.py_func(host, *work, self._limits(matrix, np.inf)))
+            with single_threaded_blas():  # whose idle threads would spin on our helpers' cores
+                self._record(*descend.py_func(host, *work, self._limits(matrix, np.inf)))
 
     def verify(self, matrix: KernelMatrix) -> float:
         """Recompute in float64 the outputs that rounding could turn; return their largest error.

@@ -11,7 +11,8 @@ from scipy import linalg
 
 from ...arrays import to_host
 from ...kernels.stored import StoredMatrix
-from .gram import Gram, require_symmetric
+from ...kernels.symmetry import require_symmetric
+from .gram import Gram
 from .problems import Machine
 
 LARGEST_KREIN_PROBLEM = 10_000  # rows; it then takes about 3 GB and minutes
