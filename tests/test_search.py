@@ -94,6 +94,14 @@ def test_wide_rows_share_their_distances(form, monkeypatch):
     assert len(metrics) == 3 * 2 * 2  # folds, metrics, and training and test rows
 
 
+@pytest.mark.parametrize(("form", "kernel"), [(sparse.csr_array, "rbf"), (np.asarray, rbf_kernel)])
+def test_a_large_matrix_of_dear_entries(form, kernel, monkeypatch):
+    monkeypatch.setattr(sharing, "_CACHED_ROWS", 10)
+    rows = form(sparse.random_array((90, 3000), density=0.01, random_state=0).toarray())
+    model = askey.SVC(kernel=kernel, **TIGHT)
+    assert_same_search(model, {"C": CS[:3]}, rows, y_WIDE, scoring="roc_auc")
+
+
 def test_wide_askey_wilson_kernels():
     grid = {"kernel__q": [0.2, 0.7], "kernel__rescale": ["robust", "quantile"]}
     model = askey.SVC(kernel=K.AskeyWilson(), **TIGHT)

@@ -51,6 +51,7 @@ class Scoring:
     pairwise: bool = False
     train_scores: bool = False
     memory: float = 2**28
+    keeps_distances: bool = True
 
     def __call__(self, fold: Fold) -> "_Trial":
         return _Trial(self, fold)
@@ -73,7 +74,8 @@ class _Trial:
     """
 
     def __init__(self, job: Scoring, fold: Fold) -> None:
-        self.job, self.fold, self.fits = job, fold, SharedFits(job.memory)
+        self.job, self.fold = job, fold
+        self.fits = SharedFits(job.memory, job.keeps_distances)
         self.y = [take(job.y, rows) for rows in fold]
         self.fit_params = job.cut(job.fit_params, fold.train)
         self.score_params = [job.cut(job.score_params, rows) for rows in fold]

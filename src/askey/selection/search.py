@@ -72,14 +72,14 @@ class KernelSearchCV(GridSearchCV):
             raise ValueError(f"error_score must be 'raise' or a number, got {self.error_score!r}.")
         X, y, groups = indexable(X, y, groups)
         candidates = list(ParameterGrid(self.param_grid))
-        job = self._job(X, y, params)
+        paths = plan_paths(self.estimator, candidates, split_pipelines=not params)
+        job = self._job(X, y, params, len(paths))
         folds = folds_of(self.cv, X, y, groups, is_classifier(self.estimator))
         if not candidates:
             raise ValueError("param_grid holds no candidates.")
         if self.verbose:
             print(f"Fitting {len(folds)} folds for each of {len(candidates)} candidates")
 
-        paths = plan_paths(self.estimator, candidates, split_pipelines=not params)
         outcomes = evaluate(
             job,
             folds,
@@ -100,7 +100,7 @@ class KernelSearchCV(GridSearchCV):
         self._choose(X, y, params)
         return self
 
-    def _job(self, X: Any, y: Any, params: dict[str, Any]) -> Scoring:
+    def _job(self, X: Any, y: Any, params: dict[str, Any], n_kernels: int) -> Scoring:
         scorer = check_scoring(self.estimator, self.scoring)
         self._check_refit(list(self._named_scorers()) or None)
         pairwise = get_tags(self.estimator).input_tags.pairwise
@@ -119,6 +119,7 @@ class KernelSearchCV(GridSearchCV):
             pairwise=pairwise,
             train_scores=self.return_train_score,
             memory=megabytes * 2**20 / worker_count(self.n_jobs),
+            keeps_distances=n_kernels > 2,  # with fewer, that costs more than it saves
         )
 
     def _named_scorers(self) -> dict[str, Callable[..., float]]:

@@ -12,7 +12,7 @@ from ..kernels import Kernel, Precomputed, Rows
 from ..kernels.array_matrix import ArrayMatrix
 from ..kernels.formula import Formula, Pairwise, leaves
 from ..kernels.stored import StoredMatrix
-from ..kernels.symmetry import require_symmetric
+from ..kernels.symmetry import from_upper_tiles, require_symmetric
 from ..kernels.tiles import Basis
 from ..models._reuse import Reuse
 from ..solvers.svm.gram import DEAR_NANOSECONDS, Gram
@@ -96,8 +96,8 @@ class SharedFits:
     `memory` bytes, they also share its matrix on the training rows and on the rows predicted.
     """
 
-    def __init__(self, memory: float) -> None:
-        self.memory = memory
+    def __init__(self, memory: float, keeps_distances: bool = True) -> None:
+        self.memory, self.keeps_distances = memory, keeps_distances
         self._among_training, self._to_training = Distances(), Distances()
         self._key: Hashable = None
         self._reuse = Reuse(self._gram)
@@ -121,24 +121,29 @@ class SharedFits:
         """kernel(training rows, X) for the first X asked about, if it is not too large."""
         training = self._reuse.training
         if self._predicted is None and X.shape[0] <= training.X.shape[0]:
-            values = self._to_training.block(training.kernel, training.X, X)
+            values = self._block(self._to_training, training.kernel, training.X, X)
             self._predicted = _Pairs(training.X, X, values)
         if self._predicted is not None and _equal(self._predicted.right, X):
             return self._predicted.values
         return None
 
+    def _block(self, distances: Distances, kernel: Kernel, X: Array, Z: Array) -> np.ndarray:
+        return distances.block(kernel, X, Z) if self.keeps_distances else Basis(kernel, Z).block(X)
+
     def _gram(self, kernel: Kernel, X: Array, cache: float) -> Gram:
-        n = X.shape[0]
-        matrices = 4 + 2 * _MOST_METRICS * _is_wide(X)  # with the pairs' and the test rows'
+        n, by_distances = X.shape[0], self.keeps_distances and _is_wide(X)
+        matrices = 4 + 2 * _MOST_METRICS * by_distances  # with the pairs' and the test rows'
         if matrices * 8 * n * n > self.memory or is_tensor(X) or isinstance(kernel, Precomputed):
             return Gram.of(kernel, X, min(cache, self.memory))
-        if n > _CACHED_ROWS and not _is_wide(X):
+        if n > _CACHED_ROWS and not by_distances:
             gram = Gram.of(kernel, X, 0)
             if gram.double.entry_cost < DEAR_NANOSECONDS:
                 return gram
-        values = self._among_training.block(kernel, X, X)
-        if not kernel.symmetric:
-            require_symmetric(values)
+            values = from_upper_tiles(gram.double, check=not kernel.symmetric)
+        else:
+            values = self._block(self._among_training, kernel, X, X)
+            if not kernel.symmetric:
+                require_symmetric(values)
         self._stored = True
         return Gram(_PairedMatrix(values))
 
@@ -168,4 +173,8 @@ class _StoredBasis:
         values = self.fits.against_training(X)
         if values is None:
             return self.basis.product(X, coef, dtype)
-        return (coef.T @ values[self.support]).T
+        if sparse.issparse(coef):
+            return (coef.T @ values[self.support]).T
+        padded = np.zeros((len(values), coef.shape[1]))  # spares a copy of most of the matrix
+        padded[self.support] = coef
+        return values.T @ padded
