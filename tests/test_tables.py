@@ -114,6 +114,7 @@ SAME_TABLE = {
     "comments": "# by hand\n" + text([HEADER, *ROWS[:3], ["# pause"], *ROWS[3:]]),
     "group-row": "Values,Values,Details,Details\n" + text(),
     "units-row": text([HEADER, ["kg", "EUR", "", ""], *ROWS]),
+    "full-units-row": text([HEADER, ["kg", "EUR", "name", "label"], *ROWS]),
     "blank-rows": text([HEADER, *ROWS[:3], [], ["  "], [""] * 4, *ROWS[3:], [""] * 4]),
     "trailing-delimiter": text().replace("\n", ",\n"),
     "trailing-delimiter-in-rows": text([HEADER]) + text(ROWS).replace("\n", ",\n"),
@@ -221,12 +222,13 @@ def test_the_header_over_numbers_is_neither_a_title_nor_units(read, top):
     assert data.y.tolist() == PRICE
 
 
-def test_letters_under_words_may_be_units_or_names(read):
-    content = "Volts,Amps\nV,A\n" + text([row[:2] for row in ROWS])
-    with pytest.raises(TableError, match=r"line 2, 'V A', .* --header .* --skip-rows 1"):
+@pytest.mark.parametrize("words", [("V", "A"), ("stone", "guinea")])
+def test_other_words_under_a_header_may_be_units_or_names(read, words):
+    content = text([["Left", "Right"], words, *(row[:2] for row in ROWS)])
+    with pytest.raises(TableError, match=r"line 2, .* --header .* --skip-rows 1"):
         read(content)
-    assert read(content, options={"header": True}).schema.layout == ("Volts", "Amps")
-    assert read(content, options={"skip_rows": 1}).schema.layout == ("V", "A")
+    assert read(content, options={"header": True}).schema.layout == ("Left", "Right")
+    assert read(content, options={"skip_rows": 1}).schema.layout == words
 
 
 def test_a_title_as_wide_as_a_table_with_words_yields_to_the_header(read):

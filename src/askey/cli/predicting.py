@@ -31,9 +31,8 @@ def run_predict(
         raise ValueError("--interval needs a regression model that has predict_interval")
     data = read_rows(model, file, reading, targets=None)
     if len(gaps := np.flatnonzero(np.diff(data.lines) > 1)):
-        say(
-            f"Lines that start no row of data get no prediction, such as {data.lines[gaps[0]] + 1}."
-        )
+        line = data.lines[gaps[0]] + 1
+        say(f"Lines that start no row of data get no prediction, such as {line}.")
 
     header = destination.cells(_header(model, proba, interval))
     labels = destination.cells(model.schema.targets[0].levels)

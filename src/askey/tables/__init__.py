@@ -5,7 +5,7 @@ another file as that schema says. Both return a `Dataset` or raise a one-line `T
 `model.TableModel` joins a schema to a fitted estimator.
 
 A file goes from bytes (`source`) through its reader (`formats`) and the search for its header
-(`layout`) to a `Table` of text cells, which `columns`, `features` and `targets` give a meaning.
+(`grid`, `layout`, `margins`) to a `Table`. `columns`, `features` and `targets` give it a meaning.
 """
 
 from .dataset import Dataset

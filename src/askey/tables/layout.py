@@ -31,11 +31,6 @@ def find_table(grid: Grid, options: ReadOptions, schema: Schema | None = None) -
     headings = _headings(grid, top, head, start) if has_header else [""] * width
     first = start + has_header
     if has_header and first < len(top) - 1 and head.is_units(first):
-        if options.header is None and head.may_be_title(start):
-            raise TableError(
-                f"{grid.place(top[first])}, {_preview(grid, top[first])}, may be units or column "
-                f"names; give --header for units, or --skip-rows {grid.lines[top[start]]} for names"
-            )
         first += 1
     n_footers = 0
     while n_footers < min(len(bottom), len(rows) - first - 1) and tail.is_footer(-1 - n_footers):
@@ -87,7 +82,14 @@ def _find_start(
             "give --header or --no-header"
         )
     if has_header:
-        return start, True
+        is_title = head.is_title(start)
+        if is_title is None and options.header is None:
+            raise TableError(
+                f"{grid.place(top[start + 1])}, {_preview(grid, top[start + 1])}, may be units or "
+                f"column names; give --header for units, or --skip-rows {grid.lines[top[start]]} "
+                "for names"
+            )
+        return start + bool(is_title), True
     start = head.first_data_row()
     # Many words right above the data are more likely names that do not fit it than a title.
     if options.header is None and start and not head.is_thin[start - 1]:

@@ -17,10 +17,11 @@ from .table import MISSING
 _VALUE = rf"[^\pL]*\pN([eE]|[^\pL])*({UNIT})?|{DATE}"
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _UNIT_NAME = re.compile(
-    r"[(\[].*[)\]]|[^\s(\[]{0,5}[/%‰°℃$€£¥µμΩ²³^]\S{0,5}|deg ?[CF]?|[sh]|"
-    r"[kMGcmnud]?([gmlLsAVWNJK]|Pa|Hz|Wh|mol|bar|cal)[23]?|"
-    r"(?i:(sec(ond)?|min(ute)?|hour|hr|day|week|month|year|yr|degree|met(er|re)|gram|lb|unit)s?|"
-    r"pp[mb]|rpm|psi|db|ft|in|oz|mph|mpg|hp|mmhg|percent|usd|eur|gbp|cny)|[元米克秒天年岁个]"
+    r"[(\[].*[)\]]"  # anything in brackets
+    r"|[^\s(\[]{0,5}[/%‰°℃$€£¥µμΩ²³^]\S{0,5}"  # a sign among a few letters
+    r"|[kMGcmnud]?([gmlLshAVWNJK]|Pa|Hz|Wh|mol|bar|cal)[23]?"
+    r"|(?i:(second|minute|hour|day|week|month|year|degree|meter|metre|gram|unit)s|(sec|hr|yr|lb)s?"
+    r"|deg ?[cf]?|min|pp[mb]|rpm|psi|db|ft|oz|mph|mmhg|percent|usd|eur|gbp|cny)|[元米克秒天岁个]"
 )
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|mean|average|summe|gesamt|合计|总计|平均值?)\s*:?")
 
@@ -80,13 +81,16 @@ class Margin:
         has_units = not self.n_values[row] and self.n_words[row] >= fewest_words
         return has_units and not self._has_grades(row)
 
-    def may_be_title(self, row: int) -> bool:
-        """Whether the supposed units under a header are only letters, as names can be too."""
-        below = self.texts[row + 1]
-        is_full = self.is_word[row + 1].all() and len(set(below)) == len(below)
-        are_letters = all(re.fullmatch("[A-Za-z]", unit) for unit in self._units(row + 1))
-        is_in_doubt = is_full and are_letters and self._is_mostly_units(row + 1)
-        return bool(is_in_doubt and not self._names_the_features(row))
+    def is_title(self, row: int) -> bool | None:
+        """Whether a supposed header is a title, with the names below it; None if it may be."""
+        below = row + 1
+        if below >= len(self.texts) - 1 or self._names_the_features(row):
+            return False
+        is_full = self.is_word[below].all() and len(set(self.texts[below])) == len(self.numeric)
+        if not is_full or not self.is_units(below) or self._has_known_units(below):
+            return False
+        is_prose = " " in "".join(self.texts[row]) and " " not in "".join(self.texts[below])
+        return True if is_prose and not any(map(_UNIT_NAME.fullmatch, self.texts[below])) else None
 
     def likeliest_header(self) -> int:
         """The row with the most names above the data, or else the first that is not a remark."""
@@ -99,8 +103,8 @@ class Margin:
 
     def first_data_row(self) -> int:
         """The first row after any title. A row to predict is never taken for a title in doubt."""
-        is_title = self.is_prose if self.schema else self.is_remark
-        return next((row for row in range(len(self.texts)) if not is_title(row)), 0)
+        is_heading = self.is_prose if self.schema else self.is_remark
+        return next((row for row in range(len(self.texts)) if not is_heading(row)), 0)
 
     def has_row_names(self) -> bool:
         """Whether the first column is all different and has no fractions."""
@@ -140,18 +144,18 @@ class Margin:
 
     def _rank_as_header(self, row: int) -> tuple[bool, int, bool, int]:
         """The number of names. A title that has as many is set off by a gap or a #, or else stands
-        above a row that names every column, which a row of units or of data does not."""
+        above a row that also names the columns of text, which a row of units seldom does."""
         names = set(self.texts[row, self.is_word[row] & self.numeric])
         is_set_off = self.has_gap_below[row] or self.texts[row, 0].startswith("#")
-        is_full = self.is_word[row].all()
-        names_all = is_full and not self._has_levels(row) and not self._is_mostly_units(row)
-        return self._names_the_features(row), len(names), not is_set_off, row * names_all
+        is_full = self.is_word[row].all() and not self.numeric.all()
+        names_text = is_full and not self._has_levels(row) and not self._has_known_units(row)
+        return self._names_the_features(row), len(names), not is_set_off, row * names_text
 
-    def _units(self, row: int) -> list[str]:
-        return list(filter(_UNIT_NAME.fullmatch, self.texts[row, self.numeric]))
-
-    def _is_mostly_units(self, row: int) -> bool:
-        return 2 * len(self._units(row)) >= max(1, self.numeric.sum())
+    def _has_known_units(self, row: int) -> bool:
+        """Whether half the words over numbers are units, and not only letters such as V and A."""
+        units = list(filter(_UNIT_NAME.fullmatch, self.texts[row, self.numeric]))
+        are_letters = all(re.fullmatch("[A-Za-z]", unit) for unit in units)
+        return 2 * len(units) >= self.numeric.sum() and not are_letters
 
     def _has_levels(self, row: int) -> bool:
         return any(self._recurs(row, column) for column in np.flatnonzero(~self.numeric).tolist())

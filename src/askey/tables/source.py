@@ -23,7 +23,7 @@ _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
 _WORD = re.compile(rb"[\x80-\xff][^\s,;]*")
 _SAMPLE_LINES = 1000
-_BLOCK_CHARACTERS, _BLOCKS_AT_A_TIME = 2**21, 8
+_BLOCK_CHARACTERS, _BLOCKS_AT_A_TIME = 2**20, 8
 
 
 class Block(NamedTuple):

@@ -22,7 +22,8 @@ def read_parquet(content: bytes) -> Table:
         check_limit(n_rows * len(schema), "cells")
         names = [name for name in schema.names if not name.startswith("__index_level_")]
         nested = {field.name for field in schema if pa.types.is_nested(field.type)}
-        stored = file.read([name for name in dict.fromkeys(names) if name not in nested])
+        flat = [name for name in dict.fromkeys(names) if name not in nested]
+        stored = file.read(flat, use_threads=False)
     except (pa.ArrowException, OSError) as error:
         cause = " ".join(str(error).split())
         raise TableError(f"the file is not readable Parquet ({cause}); check --format") from error
@@ -31,9 +32,8 @@ def read_parquet(content: bytes) -> Table:
     columns, nominal = [], set()
     for name, column in zip(stored.column_names, stored.columns, strict=True):
         with suppress(pa.ArrowException):  # bytes that are not text, such as a picture
-            columns.append(
-                column if holds_numbers(column) else trim(column.cast(pa.large_string()))
-            )
+            cells = column if holds_numbers(column) else trim(column.cast(pa.large_string()))
+            columns.append(cells)
             if pa.types.is_dictionary(column.type):
                 nominal.add(len(headings))
             headings.append(name)

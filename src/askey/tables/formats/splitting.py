@@ -68,7 +68,8 @@ def _split_if_regular(delimiter: str, block: Block) -> Grid | Block:
     width = len(re.sub(r'"[^"]*"', "", block.text.partition("\n")[0]).split(delimiter))
     if width > _WIDEST or not delimiter.isascii() or not _is_plain(block.text, delimiter):
         return block
-    names, content = list(map(str, range(width))), block.text.encode()
+    # PyArrow's own memory: its reading thread can abort Python's exit by freeing Python's.
+    names, content = list(map(str, range(width))), pa.scalar(block.text).as_buffer()
     try:
         columns = read_csv(
             pa.BufferReader(content),
