@@ -3,30 +3,33 @@
 The peers take far longer than Auto does. Set ASKEY_PEER_CACHE to a folder to keep their results.
 """
 
-import os
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Memory
 from sklearn import svm
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import (
     GridSearchCV,
+    KFold,
     ParameterGrid,
     StratifiedKFold,
     TimeSeriesSplit,
+    cross_val_score,
     train_test_split,
 )
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import askey
 from askey import kernels as K
 
-from .common import chosen, geometric_mean, load, load_frame, print_table
-from .search import GUIDE_GRID
+from .common import chosen, geometric_mean, load, load_frame, print_table, timed
+from .search import GUIDE_GRID, SMALL_GRID, amounts, cached, classes
 
 CLASSIFICATION = {  # and the number of splits
     **dict.fromkeys(["sonar", "heart", "ionosphere", "svmguide2", "breast-cancer-wisconsin"], 8),
@@ -39,8 +42,6 @@ _LARGER += ["diamonds", "nyc-flights-2013"]
 SAMPLES = {"energy": 3, "concrete": 3, **{f"{name}@2000": 2 for name in _LARGER}}
 FULL_SIZE = dict.fromkeys(_LARGER, 1)
 _FIRST_SEED = 100
-
-cached = Memory(os.environ.get("ASKEY_PEER_CACHE"), verbose=0).cache
 
 
 def _split(folder: Path, case: str, seed: int, raw: bool = False):
@@ -216,7 +217,60 @@ def _shuffled(folder: Path) -> list[dict]:
     return rows
 
 
+def _milliseconds(method, X) -> float:
+    return 1000 * timed(partial(method, X), 0.1, 50)[0]
+
+
+def _speed(folder: Path) -> list[dict]:
+    """The peers are untuned. Predictions are by `predict_proba` where a model has it."""
+    rows = []
+    for count, (auto, data, *peers) in product(
+        (200, 5000),
+        [
+            (askey.AutoClassifier, classes, svm.SVC(), HistGradientBoostingClassifier()),
+            (askey.AutoRegressor, amounts, svm.SVR(), HistGradientBoostingRegressor()),
+        ],
+    ):
+        X, y = data(count + 5000)
+        for model in auto(), make_pipeline(StandardScaler(), peers[0]), peers[1]:
+            seconds = _fit(model, X[:count], y[:count])
+            predict = getattr(model, "predict_proba", model.predict)
+            rows.append(
+                {
+                    "model": type(getattr(model, "steps", [[model]])[-1][-1]).__name__,
+                    "rows": count,
+                    "fit (s)": seconds,
+                    "one row (ms)": _milliseconds(predict, X[-1:]),
+                    "as a DataFrame (ms)": _milliseconds(predict, pd.DataFrame(X[-1:])),
+                    "5,000 rows (ms)": _milliseconds(predict, X[count:]),
+                    "score": model.score(X[count:], y[count:]),
+                }
+            )
+    return rows
+
+
+def _compare_speed(folder: Path) -> list[dict]:
+    """One grid against scikit-learn's nested loop, and the seven default kernels on their own."""
+    rows, outer = [], KFold(5, shuffle=True, random_state=0)
+    nested = partial(cross_val_score, GridSearchCV(svm.SVC(), SMALL_GRID, cv=3), cv=outer, n_jobs=2)
+    nested(*classes(100))  # starts the workers
+    for count in 200, 1000:
+        X, y = classes(count)
+        ours = timed(partial(askey.compare, X, y, {"grid": SMALL_GRID}, cv=outer), 0.3)[0]
+        rows.append(
+            {
+                "rows": count,
+                "one grid (s)": ours,
+                "speed-up": timed(partial(nested, X, y), 0.3)[0] / ours,
+                "default kernels (s)": timed(partial(askey.compare, X, y, cv=outer), 0.3)[0],
+            }
+        )
+    return rows
+
+
 STUDIES = {
+    "speed": ("Speed on generated rows", _speed),
+    "compare": ("compare on 5 folds of generated rows", _compare_speed),
     "time-order": ("Bike sharing: trained on the first year", _time_order),
     "budgets": ("Time budgets", _budgets),
     "shuffled": ("compare on shuffled labels", _shuffled),
