@@ -1,6 +1,7 @@
 """What the commands that use a saved model share: loading it, and running it over a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import spans
+from ..parallel import thread_count, thread_map
 from ..persistence import load
 from ..tables import Dataset, ReadOptions, read_matching
 from ..tables.model import TableModel
@@ -43,13 +45,18 @@ def read_rows(
     return data
 
 
-def chunks(model: TableModel, data: Dataset, show_progress: bool) -> Iterator[Any]:
-    """The estimator's input, a bounded number of rows at a time."""
-    n_rows, width = len(data.lines), len(model.schema.features) or 1
+def map_chunks(
+    compute: Callable[[Any], Any], model: TableModel, data: Dataset, show_progress: bool
+) -> Iterator[Any]:
+    """`compute` on the estimator's input, in order, a bounded number of rows at a time."""
+    n_rows, width, threads = len(data.lines), len(model.schema.features) or 1, thread_count()
+    chunks = iter(spans(n_rows, np.clip(_CHUNK_VALUES / width, *_CHUNK_ROWS)))
     with progress(n_rows, show_progress and n_rows > max(_CHUNK_ROWS)) as show:
-        for span in spans(n_rows, np.clip(_CHUNK_VALUES / width, *_CHUNK_ROWS)):
-            show(span.start, f"Predicting {n_rows:,} rows")
-            yield model.inputs(data.take(span).features)
+        while wave := list(islice(chunks, threads)):
+            show(wave[0].start, f"Predicting {n_rows:,} rows")
+            inputs = [model.inputs(data.take(span).features) for span in wave]
+            # A chunk a thread spreads the scaling too. Fewer leave the threads to the kernel.
+            yield from thread_map(compute, inputs) if len(wave) == threads else map(compute, inputs)
 
 
 def predictions(model: TableModel, X: Any, labels: Sequence[str]) -> np.ndarray:

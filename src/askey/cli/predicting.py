@@ -1,5 +1,6 @@
 """`askey predict`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..tables.model import TableModel
 from ..tables.wording import count
-from .applying import chunks, load_model, predictions, read_rows
+from .applying import load_model, map_chunks, predictions, read_rows
 from .messages import say
 from .options import Reading
 from .writing import CsvOutput
@@ -36,8 +37,8 @@ def run_predict(
 
     header = destination.cells(_header(model, proba, interval))
     labels = destination.cells(model.schema.targets[0].levels)
-    inputs = chunks(model, data, show_progress=output is not None)
-    parts = (_columns(model, X, labels, proba, interval) for X in inputs)
+    compute = partial(_columns, model, labels=labels, proba=proba, interval=interval)
+    parts = map_chunks(compute, model, data, show_progress=output is not None)
     destination.write(header, parts, is_ascii="".join(header + labels).isascii())
     if output:
         say(f"Wrote {count(len(data.lines), 'prediction')} to {str(output)!r}.")

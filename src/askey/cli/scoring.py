@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..tables.wording import count, quote_some
-from .applying import chunks, load_model, predictions, read_rows
+from .applying import load_model, map_chunks, predictions, read_rows
 from .learning import outline
 from .measures import measure, score_lines
 from .messages import print_result, say
@@ -26,7 +26,7 @@ def run_score(path: Path, file: Path, reading: Reading, targets: list[str], as_j
         raise ValueError(
             f"no true value is one of the classes {quote_some(labels)}; check --target"
         )
-    parts = [predictions(model, X, labels) for X in chunks(model, data, show_progress=True)]
-    predicted = np.concatenate(parts).reshape(data.y.shape)
+    parts = map_chunks(lambda X: predictions(model, X, labels), model, data, show_progress=True)
+    predicted = np.concatenate(list(parts)).reshape(data.y.shape)
     result = outline(data) | measure(model.schema, data.y, predicted)
     print_result(result, score_lines(result, f"On {count(len(predicted), 'row')},"), as_json)
