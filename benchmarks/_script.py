@@ -16,7 +16,8 @@ def read(path: str, n_features: int | None = None):
     if path.endswith(".libsvm"):
         from sklearn.datasets import load_svmlight_file
 
-        X, y = load_svmlight_file(path, n_features=n_features, zero_based=False)
+        X, y = load_svmlight_file(path, zero_based=False)
+        X.resize(X.shape[0], n_features or X.shape[1])
         X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")
         return X, y
     frame = pd.read_parquet(path) if path.endswith(".parquet") else pd.read_csv(path)

@@ -41,9 +41,9 @@ class Kind(NamedTuple):
 KINDS = {
     "numeric": Kind(".csv", searched=(_SMALL, _MEDIUM)),
     "mixed": Kind(".csv"),
-    "sparse": Kind(".libsvm", searched=()),
+    "sparse": Kind(".libsvm", searched=(), large=200_000),
     "wide": Kind(".csv", searched=(), large=50_000),
-    "classes": Kind(".csv", searched=()),
+    "classes": Kind(".csv", searched=(), large=200_000),
     "parquet": Kind(".parquet", fixed=(_SMALL,), searched=()),
     "digits": Kind(".csv", fixed=(_SMALL,), searched=()),
 }
@@ -109,7 +109,9 @@ def write_rows(path: Path, kind: str, count: int, seed: int) -> np.ndarray:
     if kind == "parquet":
         pyarrow.parquet.write_table(table, path)
     elif kind == "sparse":
-        options = pyarrow.csv.WriteOptions(False, delimiter=" ", quoting_style="none")
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter=" ", quoting_style="none"
+        )
         pyarrow.csv.write_csv(table, path, options)
     else:
         pyarrow.csv.write_csv(table, path)
