@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine, make_friedman1
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeClassifier
@@ -128,6 +129,66 @@ def test_the_short_walk_finds_the_minimum_of_the_whole_curve(kernel, monkeypatch
     walked = CoefficientRegressor(kernel).fit(X, y)
     assert len(walked.lam_grid_) <= 7 < len(whole.lam_grid_)
     assert walked.lam_scores_.min() == pytest.approx(whole.lam_scores_.min(), rel=0.01)
+
+
+@pytest.mark.parametrize("Model", [CoefficientRegressor, KernelRidgeCV])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_walk_ends_on_the_exact_fit_at_its_penalty(Model, fit_intercept, seed, monkeypatch):
+    """Some of these walks end between two scored penalties."""
+    rng = np.random.default_rng(seed)
+    X, weights = rng.uniform(size=(500, 6)), rng.integers(1, 3, 500) if seed % 2 else None
+    y = np.sin(3 * X[:, :2] * X[:, 2:4]) + rng.normal(0, 0.05, (500, 2))
+    model = Model(fit_intercept=fit_intercept)
+    name = "alpha" if Model is KernelRidgeCV else "lam"
+    whole = clone(model).fit(X, y, weights)
+
+    monkeypatch.setattr(exact, "_SCAN_ROWS", 100)
+    walked = clone(model).fit(X, y, weights)
+    assert len(getattr(walked, f"{name}_grid_")) <= 6
+
+    monkeypatch.setattr(exact, "_FEW_PENALTIES", 0)  # so, by the eigendecomposition
+    given = {"alphas": [walked.alpha_]} if name == "alpha" else {"lam": walked.lam_}
+    same = model.set_params(**given).fit(X, y, weights)
+    assert_allclose(walked.predict(X + 0.01), same.predict(X + 0.01), atol=1e-7)
+    scores = [getattr(fitted, f"{name}_scores_").min() for fitted in (same, whole)]
+    assert scores[0] == pytest.approx(scores[1], rel=0.005)
+
+
+@pytest.mark.parametrize("Model", [CoefficientRegressor, KernelRidgeCV])
+def test_a_wide_kernel_does_not_stop_at_a_poor_minimum(Model):
+    """Below their first minimum these scores rise for three decades, and then more than halve."""
+    rng = np.random.default_rng(18)
+    X = rng.uniform(size=(1600, 6))
+    y = np.sin(3 * X[:, 0] * X[:, -1]) + np.cos(X @ rng.normal(size=6) * 2)
+    y += rng.normal(0, 0.02, 1600)
+    model = Model(K.Gaussian(0.2)).fit(X, y)
+    problem = ExactProblem(model.kernel_(X), ridge=Model is KernelRidgeCV)
+    scores = model.alpha_scores_ if Model is KernelRidgeCV else model.lam_scores_
+    assert scores.min() == pytest.approx(problem.path(y[:, None]).scores.min(), rel=0.01)
+
+
+@pytest.mark.parametrize("ridge", [False, True])
+@pytest.mark.parametrize("kernel", [K.Linear(), K.Polynomial(3, 0.5), K.Gaussian(0.02)])
+def test_a_matrix_of_low_rank_gives_what_its_full_decomposition_does(kernel, ridge, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    X[1], X[2] = X[0] + 1e-6, 9  # a near repeat, and a row far from the rest
+    y, weights = np.sin(X) + rng.normal(0, 0.1, X.shape), rng.uniform(0.5, 2, 600)
+    gram, penalties = kernel(X), np.logspace(-5, 3, 5)
+    thin = ExactProblem(gram, weights, ridge=ridge)
+    found = thin.path(y, penalties)
+    assert not thin._spectral.complete
+    monkeypatch.setattr(exact, "of_low_rank", lambda K: None)
+    expected = ExactProblem(gram, weights, ridge=ridge).path(y, penalties)
+    assert_allclose(found.residuals, expected.residuals, atol=1e-4, rtol=1e-4)
+    assert_allclose(gram @ found.coef, gram @ expected.coef, atol=1e-4)
+    assert_allclose(found.intercept, expected.intercept, atol=1e-4)
+
+
+def test_a_rank_that_only_looks_low_is_not_taken_for_it():
+    gram = np.ones((600, 600)) + np.diag(np.arange(600) % 5 > 0)  # every fifth row is the same
+    assert exact.of_low_rank(gram) is None
 
 
 @pytest.mark.parametrize("centers", ["auto", 40])

@@ -1,41 +1,47 @@
 """The Cholesky route to the inverse B that `inverses` describes, for one penalty at a time."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from ...arrays import Array, namespace, placed_like, row_products, to_host
 from ...parallel import cached_property
 from .inverses import Inverse
-from .linalg import Cholesky, add_gram, shifted, times
+from .linalg import Cholesky, add_gram, shifted, times, zeros
 
 _PROBES = 16
+_FLOOR = 1e-13  # of the trace of the matrix that is factorised
 
 
 class CholeskyRoute:
-    """An explicit inverse for each penalty, at about a ninth of an eigendecomposition's time.
+    """An explicit inverse for each penalty, at about a tenth of an eigendecomposition's time.
 
-    K K' squares the condition number, so this route ends at 1e-13 of its trace, and a step of
-    iterative refinement on K itself restores the coefficients' accuracy.
+    K K' squares the condition number, so this route ends at `floor`, and a step of iterative
+    refinement on K itself restores the coefficients' accuracy.
     """
 
     def __init__(self, K: Array, symmetric: bool, ridge: bool) -> None:
         self.K, self.symmetric, self.ridge = K, symmetric, ridge
-        trace = float(K.diagonal().sum() if ridge else row_products(K, K).sum())
-        self.floor = (1e-10 if ridge else 1e-13) * trace
-        self._squares: list[Array] = []
+        self.trace = float(K.diagonal().sum() if ridge else row_products(K, K).sum())
+        self.floor = _FLOOR * self.trace
 
     def inverse(self, penalties: np.ndarray, right: np.ndarray, groups: list[Array]) -> Inverse:
         """Exact at the first penalty, and to first order at a second one a hair away.
 
-        Raises LinAlgError if the penalty does not make the matrix definite.
+        Without `groups` it takes a third of the time. Raises LinAlgError if the penalty does not
+        make the matrix definite.
         """
-        mu, K, y = float(penalties[0]), self.K, placed_like(right, self.K)
-        inverses = [Cholesky(shifted(square, mu)).into_inverse() for square in self._squared()]
-        B = inverses[0]
-        v = coef = times(B, y)
-        if not self.ridge:
-            coef = times(K.T, v)
-            step = times(B, y - mu * v - times(K, coef))
-            v, coef = v + step, coef + times(K.T, step)
+        mu, y = float(penalties[0]), placed_like(right, self.K)
+        if groups:
+            inverses = [Cholesky(shifted(square, mu)).into_inverse() for square in self._squares]
+            solve: Any = partial(times, inverses[0])
+        else:
+            solve = Cholesky(shifted(self._squares[0], mu)).solve
+        v = solve(y)
+        coef = self._coefficients(v)
+        step = solve(y - mu * v - times(self.K, coef))
+        v, coef = v + step, coef + self._coefficients(step)
         blocks = [self._blocks(mu, inverses, index) for index in groups]
         exact = Inverse(to_host(v), to_host(coef), blocks)
         slopes = self._slopes(mu, inverses, v, groups) if len(penalties) > 1 else exact
@@ -45,6 +51,9 @@ class CholeskyRoute:
 
         blocks = [list(map(along, *pair)) for pair in zip(blocks, slopes.blocks, strict=True)]
         return Inverse(along(exact.v, slopes.v), along(exact.coef, slopes.coef), blocks)
+
+    def _coefficients(self, v: Array) -> Array:
+        return v if self.ridge else times(self.K.T, v)
 
     def _blocks(self, mu: float, inverses: list[Array], index: np.ndarray) -> list[np.ndarray]:
         B = _entries(inverses[0], index)
@@ -73,22 +82,27 @@ class CholeskyRoute:
         return Inverse(-to_host(left[:, :count]), -to_host(right[:, :count]), blocks)
 
     @cached_property
+    def row_order(self) -> np.ndarray:
+        """The rows in an order of their own, whichever they came in."""
+        return np.argsort(to_host(self.K.sum(1)))
+
+    @cached_property
     def _probes(self) -> Array:
         """Z with E[Z Z'] = I, tied to the rows themselves and not to their order."""
-        ranks = np.argsort(np.argsort(to_host(self.K.sum(1))))
+        ranks = np.argsort(self.row_order)
         signs = np.random.default_rng(0).choice([-1, 1], (len(ranks), _PROBES))
         return placed_like(signs[ranks] / np.sqrt(_PROBES), self.K)
 
-    def _squared(self) -> list[Array]:
+    @cached_property
+    def _squares(self) -> list[Array]:
         """The upper triangles of K K' and, if it differs, K' K. For kernel ridge, K itself."""
         if self.ridge:
             return [self.K]
-        if not self._squares:
-            for rows in [self.K] if self.symmetric else [self.K.T, self.K]:
-                xp = namespace(rows)
-                self._squares.append(xp.zeros(rows.shape, dtype=rows.dtype, device=rows.device))
-                add_gram(self._squares[-1], rows)
-        return self._squares
+        squares = []
+        for rows in [self.K] if self.symmetric else [self.K.T, self.K]:
+            squares.append(zeros(rows, *rows.shape))
+            add_gram(squares[-1], rows)
+        return squares
 
 
 def _entries(matrix: Array, index: np.ndarray) -> np.ndarray:

@@ -9,21 +9,24 @@ a repeated row. With s = sqrt(w), both are the unweighted problem in diag(s) K d
 """
 
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, placed_like, to_host
 from ...kernels.symmetry import asymmetry
 from ...parallel import cached_property
+from .decompositions import Decomposition, decomposed, of_low_rank
 from .direct import CholeskyRoute
 from .inverses import IndefiniteKernelError, SpectralRoute
-from .linalg import threads_for
 from .penalties import Fit, Path, descend, relative_error, scan
+from .pilot import pilot_path
 from .repeats import near_repeat_groups
 
 _SCAN_ROWS = 1500  # up to here the whole curve takes a fraction of a second
-_PILOT_STRIDE = 4
+_WIDE = 0.25  # the deviation of a wide kernel's values, over their mean
+_WIDE_DEPTH = 3e-6  # of its top eigenvalue
 _FEW_PENALTIES = 5  # that cost less by Cholesky than one eigendecomposition
 _WORST_CONDITION = 1e10  # of a leave-out block that still gives a usable residual
 
@@ -66,9 +69,9 @@ class ExactProblem:
 
     def fit(self, y: np.ndarray, penalties: np.ndarray | None = None) -> tuple[Fit, np.ndarray]:
         """The best fit by the cheapest route, and each row's prediction when it is left out."""
-        with suppress(np.linalg.LinAlgError):
-            if (path := self._short_path(y, penalties)) is not None:
-                return self._best(path, y)
+        with suppress(np.linalg.LinAlgError, IndefiniteKernelError):
+            if (found := self._fit_directly(y, penalties)) is not None:
+                return found
         return self.select(y, penalties)
 
     def select(self, y: np.ndarray, penalties: np.ndarray | None = None) -> tuple[Fit, np.ndarray]:
@@ -105,36 +108,50 @@ class ExactProblem:
 
     @cached_property
     def _spectral(self) -> SpectralRoute:
-        return SpectralRoute(self._weighted, self.symmetric, self.ridge)
+        return SpectralRoute(
+            self._low_rank or decomposed(self._weighted, self.symmetric), self.ridge
+        )
+
+    @cached_property
+    def _low_rank(self) -> Decomposition | None:
+        return of_low_rank(self._weighted) if self.symmetric else None
 
     @cached_property
     def _groups(self) -> list[np.ndarray]:
         return near_repeat_groups(self.K, self.symmetric)
 
-    def _short_path(self, y: np.ndarray, penalties: np.ndarray | None) -> Path | None:
+    def _fit_directly(self, y: np.ndarray, penalties: Any) -> tuple[Fit, np.ndarray] | None:
         """A few penalties by Cholesky, or None where the decomposition is cheaper or needed."""
         if len(self.K) <= _SCAN_ROWS if penalties is None else len(penalties) > _FEW_PENALTIES:
             return None
-        route = CholeskyRoute(self._weighted, self.symmetric, self.ridge)
-        if penalties is None:
-            return descend(lambda two: self._evaluate(route, y, two), self._pilot(y), route.floor)
-        if penalties.min() < route.floor:
+        if self._low_rank is not None:
             return None
-        return reduce(Path.joined, (self._evaluate(route, y, one) for one in penalties[:, None]))
+        route = CholeskyRoute(self._weighted, self.symmetric, self.ridge)
+        evaluate = partial(self._evaluate, route, y)
+        if penalties is not None:
+            if penalties.min() < route.floor:
+                return None
+            return self._best(reduce(Path.joined, map(evaluate, penalties[:, None])), y)
+        s = np.sqrt(self.merged_weights)[:, None]
+        pilot = pilot_path(route, s * self._merged(y), s / np.linalg.norm(s) * self.fit_intercept)
+        if (walk := descend(evaluate, pilot, self._lowest_step(route))) is None:
+            return None
+        (fit, held_out), penalty = self._best(walk[0], y), walk[1]
+        if penalty != fit.penalty:  # so near that the residuals serve for it too
+            last = evaluate(np.array([penalty]), leave_out=False)
+            fit = fit._replace(coef=last.coef[0], intercept=last.intercept[0], penalty=penalty)
+        return fit, held_out
 
-    def _pilot(self, y: np.ndarray) -> Path:
-        """The whole curve on a part of the rows, spread evenly and independent of their order."""
-        rows = np.argsort(to_host(self.K.sum(1)))[_PILOT_STRIDE // 2 :: _PILOT_STRIDE]
-        index = placed_like(rows, self.K)
-        pilot = ExactProblem(
-            self.K[index[:, None], index],
-            self.merged_weights[rows],
-            ridge=self.ridge,
-            fit_intercept=self.fit_intercept,
-            symmetric=self.symmetric,
-        )
-        with threads_for(len(rows)):
-            return pilot.path(self._merged(y)[rows])
+    def _lowest_step(self, route: CholeskyRoute) -> float:
+        """The least penalty that a walk may visit.
+
+        A wide kernel gains one polynomial degree at a time, so far down its spectrum the scores
+        have several minima, and the nearest may be a poor one.
+        """
+        values = to_host(self.K[placed_like(route.row_order[::16], self.K)])
+        if values.std() > _WIDE * abs(values.mean()):
+            return route.floor
+        return route.trace * _WIDE_DEPTH ** (1 if self.ridge else 2)
 
     def _merged(self, y: np.ndarray) -> np.ndarray:
         sums = [np.bincount(self.owners, self.weights * column) for column in y.T]

@@ -4,15 +4,14 @@ With features k(x) against the centres, minimise sum w (k' alpha + b - y)^2 + mu
 M is the identity for coefficient regression, and the centres' Gram matrix for kernel ridge.
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
 from ...parallel import cached_property
-from .inverses import IndefiniteKernelError
-from .linalg import Cholesky, add_to_diagonal, shifted, times
+from .inverses import made_definite
+from .linalg import add_to_diagonal, times
 from .moments import FOLDS, FoldedRows, Moments, mean_of, scatter_about
 from .penalties import Fit, Path, checked_scale, relative_error, scan
 from .shifted import FactorEach, ReduceOnce
@@ -61,7 +60,7 @@ class FoldProblem:
     ) -> None:
         self.folds, self.fit_intercept, self.rotated = folds, fit_intercept, rotated
         self.features, self.targets = slice(size), slice(size, None)
-        self.metric = None if metric is None else _definite(placed_like(metric, folds[0].mean))
+        self.metric = None if metric is None else made_definite(placed_like(metric, folds[0].mean))
         self.weight = sum(fold.weight for fold in folds)
         self.scored = [at for at in range(FOLDS) if folds[at].weight > 0]
         if size > _CHEAP_CENTERS and not every_fold:
@@ -151,17 +150,6 @@ class FoldProblem:
         spread = np.maximum((columns * images).sum(axis=0), 0).reshape(count, targets)
         bias = to_host(fold.mean) @ vectors + intercept
         return spread + fold.weight * (bias**2 + self._rounding @ coef**2)
-
-
-def _definite(gram: Array) -> Array:
-    """The centres' Gram matrix, with the least jitter that covers its rounding."""
-    trace = float(gram.diagonal().sum()) or 1.0
-    if trace > 0 and float(abs(gram - gram.T).max()) <= 1e-6 * trace / len(gram):
-        for jitter in 1e-13, 1e-10, 1e-7:
-            with suppress(np.linalg.LinAlgError):
-                Cholesky(shifted(gram, jitter * trace / 2))
-                return shifted(gram, jitter * trace)
-    raise IndefiniteKernelError
 
 
 class RowsProblem:

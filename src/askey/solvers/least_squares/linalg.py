@@ -49,9 +49,13 @@ def add_gram(total: Array, rows: Array) -> None:
     if is_tensor(total):
         total.addmm_(rows.T, rows)
         return
-    rows = np.ascontiguousarray(rows, dtype=np.float64)
+    rows = np.asarray(rows, dtype=np.float64)
     count, width = rows.shape
-    _call("dsyrk", b"L", b"N", width, count, 1.0, rows, width, 1.0, total, width)
+    if rows.flags.f_contiguous:
+        _call("dsyrk", b"L", b"T", width, count, 1.0, rows, max(count, 1), 1.0, total, width)
+    else:
+        rows = np.ascontiguousarray(rows)
+        _call("dsyrk", b"L", b"N", width, count, 1.0, rows, width, 1.0, total, width)
 
 
 def add_to_root(root: Array, rows: Array) -> None:
@@ -105,6 +109,12 @@ def shifted(matrix: Array, shift: float) -> Array:
     return add_to_diagonal(matrix.clone() if is_tensor(matrix) else matrix.copy(), shift)
 
 
+def zeros(model: Array, *shape: int) -> Array:
+    """In float64, in the library and on the device of `model`."""
+    xp = namespace(model)
+    return xp.zeros(shape, dtype=xp.float64, device=model.device)
+
+
 class Cholesky:
     """The factor of a matrix that it may overwrite. LinAlgError unless positive definite."""
 
@@ -121,6 +131,12 @@ class Cholesky:
         if is_tensor(right):
             return right.cholesky_solve(self.lower)
         return lapack.dpotrs(self.lower, right, lower=True)[0]
+
+    def whitened(self, rows: Array) -> Array:
+        """rows L'^-1, which may take their place in memory."""
+        if is_tensor(rows):
+            return namespace(rows).linalg.solve_triangular(self.lower, rows.T, upper=False).T
+        return blas.dtrsm(1, self.lower, rows.T, lower=True, overwrite_b=True).T
 
     def into_inverse(self) -> Array:
         """The matrix's inverse, which takes the factor's place in memory."""

@@ -14,7 +14,7 @@ import numpy as np
 from ...arrays import Array, is_tensor, namespace, placed_like, spans, take_rows
 from ...kernels.tiles import Basis
 from ...parallel import raise_if_cancelled, thread_count, thread_map
-from .linalg import add_gram, mirror
+from .linalg import add_gram, mirror, zeros
 
 FOLDS = 4
 _BLOCK_ROWS = 1024
@@ -155,5 +155,4 @@ class FoldedRows:
         return total
 
     def zeros(self, *shape: int) -> Array:
-        xp = namespace(self._home)
-        return xp.zeros(shape, dtype=xp.float64, device=self._home.device)
+        return zeros(self._home, *shape)

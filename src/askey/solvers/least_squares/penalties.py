@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 _FINE_STEPS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])  # decades around the coarse winner
-_NEGLIGIBLE_GAIN = 4e-4  # in log squared error, most of which is noise that no penalty removes
-_LONGEST_STEP = 1.5  # decades
+_NEGLIGIBLE_GAIN = 1e-3  # in log squared error, most of which is noise that no penalty removes
+_LONGEST_STEP, _NARROW_GAP, _GRID = 1.5, 1.0, 0.125  # decades
 _HAIR = 1e-3
-_LEAST_CURVATURE = 0.01  # of log score, per squared decade
+_LEAST_CURVATURE = 0.02  # of log score, per squared decade
 _MOST_STEPS = 6
 
 
@@ -75,18 +75,23 @@ def scan(evaluate: Evaluate, top: float, floor: float) -> Path:
     return coarse.joined(evaluate(fine[inside]))
 
 
-def descend(evaluate: Evaluate, pilot: Path, floor: float) -> Path | None:
-    """Walk from a pilot problem's best penalty to the nearest minimum, in few evaluations.
-
-    These are secant steps on the slope of log score against log penalty, which comes from a second
-    penalty a hair above each one. None means that the walk would pass below `floor` or did not
-    settle, so that only `scan` will do.
-    """
-    as_good = pilot.scores <= pilot.scores.min() * (1 + _NEGLIGIBLE_GAIN / 10)
-    start = pilot.penalties[as_good].max()
+def _starting_point(pilot: Path) -> tuple[float, float]:
+    """The strongest penalty that is as good as any, and the curvature of log score there."""
+    as_good = pilot.scores <= pilot.scores.min() * (1 + _NEGLIGIBLE_GAIN / 2)
+    start = float(pilot.penalties[as_good].max())
     with np.errstate(all="ignore"):
-        nearby = np.interp([-1, 0, 1], np.log10(pilot.penalties / start), np.log(pilot.scores))
-        curvature = float(np.fmax(nearby @ [1, -2, 1], _LEAST_CURVATURE))
+        nearby = np.interp([-0.5, 0, 0.5], np.log10(pilot.penalties / start), np.log(pilot.scores))
+        return start, float(np.fmax(nearby @ [4, -8, 4], _LEAST_CURVATURE))
+
+
+def descend(evaluate: Evaluate, pilot: Path, floor: float) -> tuple[Path, float] | None:
+    """Walk from the pilot's best penalty to the nearest minimum: (the steps' path, the minimum).
+
+    The steps use the slope of log score against log penalty, which comes from a second penalty a
+    hair above each one. A short last step between two evaluations is not scored. None means that
+    the walk would pass below `floor` or did not settle, so that only `scan` will do.
+    """
+    start, curvature = _starting_point(pilot)
     points: list[_Point] = []
     place = 0.0
     while len(points) < _MOST_STEPS and start * 10**place >= floor:
@@ -95,9 +100,12 @@ def descend(evaluate: Evaluate, pilot: Path, floor: float) -> Path | None:
             break
         score, beside = np.log(pair.scores)
         points.append(_Point(score, place, (beside - score) / _HAIR, Path(*(f[:1] for f in pair))))
-        place, gain = _next_step(points, curvature)
-        if len(points) > 1 and (gain < _NEGLIGIBLE_GAIN or place in [p.place for p in points]):
-            return reduce(Path.joined, (point.path for point in points))
+        path = reduce(Path.joined, (point.path for point in points))
+        place, gain, certain = _next_step(points, curvature)
+        if gain < _NEGLIGIBLE_GAIN or place in [point.place for point in points]:
+            return path, float(path.penalties[path.best])
+        if certain:
+            return path, start * 10**place
     return None
 
 
@@ -108,17 +116,23 @@ class _Point(NamedTuple):
     path: Path
 
 
-def _next_step(points: list[_Point], curvature: float) -> tuple[float, float]:
-    """The most promising place beside the best point, and the gain in log score it promises."""
+def _next_step(points: list[_Point], curvature: float) -> tuple[float, float, bool]:
+    """The most promising place, the gain in log score it promises, and whether that is certain."""
     best = min(points, key=lambda point: point.score)
     downhill = -1 if best.slope > 0 else 1
     others = sorted(points, key=lambda point: abs(point.place - best.place))[1:]
     ahead = [point for point in others if (point.place - best.place) * downhill > 0]
-    if ahead:  # the minimum lies between the two
-        gap = ahead[0].place - best.place
-        curvature = 2 * (ahead[0].score - best.score - best.slope * gap) / gap**2
-    elif others:
-        curvature = (others[0].slope - best.slope) / (others[0].place - best.place)
-    length = min(abs(best.slope) / max(curvature, 1e-9), _LONGEST_STEP)
-    # Quarter decades, as in `scan`, keep the choice from wavering with the slope's rounding.
-    return best.place + downhill * max(round(4 * length), 1) / 4, abs(best.slope) * length / 2
+    if ahead:  # the minimum lies between the two, near that of the cubic through them
+        other = ahead[0]
+        gap, t = other.place - best.place, np.linspace(0, 1, 65)
+        slopes = gap * t * (1 - t) * ((1 - t) * best.slope - t * other.slope)
+        change = (other.score - best.score) * t**2 * (3 - 2 * t) + slopes
+        length, gain = abs(gap) * t[change.argmin()], -change.min()
+        certain = abs(gap) <= _NARROW_GAP and best.slope * other.slope < 0
+    else:
+        if others:
+            curvature = (others[0].slope - best.slope) / (others[0].place - best.place)
+        length = min(abs(best.slope) / max(curvature, 1e-9), _LONGEST_STEP)
+        gain, certain = abs(best.slope) * length / 2, False
+    # Steps on a grid keep the choice from wavering with the slope's rounding.
+    return best.place + downhill * max(round(length / _GRID), 1) * _GRID, gain, certain
