@@ -306,3 +306,31 @@ def test_frozen_keeps_what_it_learned():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("metric", ["inner", "sqeuclidean", "cityblock"])
+@pytest.mark.parametrize("rows", [1, 40, 700])
+def test_sparse_metrics_equal_brute_force(metric, rows):
+    """Columns 4,096 apart share a bucket; some rows are empty, and some nearly equal."""
+    rng = np.random.default_rng(rows)
+    Z = (
+        rng.normal(size=(300, 60))
+        * (rng.random((300, 60)) < 0.2)
+        * (np.arange(300) % 9 > 0)[:, None]
+    )
+    X = Z[rng.integers(1, 300, rows)] * (1 + 1e-9 * rng.normal(size=(rows, 60)))
+
+    def spread(dense):
+        matrix = sparse.csr_array(dense[:, ::-1])  # so that the columns come out of order
+        columns = (59 - matrix.indices) * 4096
+        return sparse.csr_array((matrix.data, columns, matrix.indptr), (len(dense), 60 * 4096))
+
+    class Metric(K.Kernel):
+        def formula(self, rows):
+            if metric == "inner":
+                return 1 * K.inner(rows)
+            return K.distance(rows, "manhattan") if metric == "cityblock" else K.distance(rows) ** 2
+
+    expected = X @ Z.T if metric == "inner" else cdist(X, Z, metric)
+    found = Metric()(spread(X), spread(Z))
+    assert_allclose(found, expected, rtol=1e-11, atol=1e-14 * (metric == "inner"))

@@ -43,6 +43,16 @@ def to_dense(array: Array) -> Array:
     return array.toarray() if sparse.issparse(array) else array
 
 
+def canonical(X: Array) -> Array:
+    """As a float64 CSR matrix whose rows list each column once, in order. X is not changed."""
+    if not (sparse.issparse(X) and X.format == "csr" and X.dtype == np.float64):
+        X = sparse.csr_array(X, dtype=np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
 def dense_if_better(X: Array) -> Array:
     """Sparse rows as dense ones, if they are so narrow or so full that dense tiles are faster."""
     if not sparse.issparse(X):
@@ -75,6 +85,15 @@ def stack_rows(parts: Sequence[Array]) -> Array:
     if sparse.issparse(parts[-1]):
         return sparse.vstack([sparse.csr_array(to_host(part)) for part in parts], format="csr")
     return namespace(parts[-1]).concat([placed_like(to_dense(part), parts[-1]) for part in parts])
+
+
+def scale_columns(X: Array, factors: np.ndarray) -> Array:
+    if not sparse.issparse(X):
+        return X * factors
+    scaled = X.tocsr().astype(np.float64)
+    scaled.data *= factors[scaled.indices]
+    scaled.eliminate_zeros()
+    return scaled
 
 
 def row_sums(array: Array) -> Array:

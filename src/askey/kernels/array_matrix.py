@@ -20,14 +20,15 @@ from ..arrays import (
     to_dense,
 )
 from ..native.jit import writable
+from ..native.sparse import CANCELLATION, SparseRows, fill_sparse
 from ..native.stored import gather_block
 from .formula import Formula, Pairwise, leaves
 from .matrix import KernelMatrix, NonFiniteKernelError
+from .program import METRIC_CODES
 
 _TILE_ENTRIES = 2**18  # a few temporaries of this size stay in the processor's cache
 _DEVICE_TILE_ENTRIES = 2**25  # a GPU needs large tiles to be kept busy
 _LOWEST_EXPONENT = -700.0  # NumPy's exp is ten times slower where it underflows
-_CANCELLATION = 1e-3  # |x|^2 + |z|^2 - 2<x, z> has lost three digits below this share
 
 
 class ArrayMatrix(KernelMatrix):
@@ -63,14 +64,13 @@ class ArrayMatrix(KernelMatrix):
         width = _even_share(len(columns), width)
         height = _even_share(len(rows), self._tile_entries / width)
         for across in spans(len(columns), width):
-            right = [take_rows(part, columns[across]) for part in self.right]
             for down in spans(len(rows), height):
-                yield down, across, self._tile(rows[down], right)
+                yield down, across, self._tile(rows[down], columns[across])
 
-    def _tile(self, rows: np.ndarray, right: list[Array]) -> Array:
+    def _tile(self, rows: np.ndarray, columns: np.ndarray) -> Array:
         metrics = {
-            leaf.key: _evaluate_leaf(leaf, A, rows, B)
-            for leaf, A, B in zip(self._leaves, self.left, right, strict=True)
+            leaf.key: _evaluate_leaf(leaf, A, rows, B, columns)
+            for leaf, A, B in zip(self._leaves, self.left, self.right, strict=True)
         }
         values: dict[int, Array] = {}
         with np.errstate(all="ignore"):  # the result is checked instead
@@ -82,7 +82,7 @@ class ArrayMatrix(KernelMatrix):
                 if node.function is np.exp and not is_tensor(operands[0]):
                     operands = [np.maximum(operands[0], _LOWEST_EXPONENT)]
                 values[id(node)] = elementwise(node.function, *operands)
-        return _checked_shape(values[id(self.formula)], len(rows), right[0].shape[0])
+        return _checked_shape(values[id(self.formula)], len(rows), len(columns))
 
     def _fill_block(self, rows: np.ndarray, columns: np.ndarray, out: Array, corner: int) -> None:
         for down, across, tile in self._tiles(rows, columns):
@@ -114,7 +114,12 @@ def _checked_shape(tile: Array, *shape: int) -> Array:
     return tile
 
 
-def _evaluate_leaf(leaf: Pairwise, left: Array, rows: np.ndarray, B: Array) -> Array:
+def _evaluate_leaf(
+    leaf: Pairwise, left: Array, rows: np.ndarray, right: Array, columns: np.ndarray
+) -> Array:
+    if isinstance(leaf.metric, str) and sparse.issparse(left) and sparse.issparse(right):
+        return _between_sparse(METRIC_CODES[leaf.metric], left, rows, right, columns)
+    B = take_rows(right, columns)
     if leaf.metric == "lookup":
         return _lookup(left, rows, B)
     A = take_rows(left, rows)
@@ -128,6 +133,20 @@ def _evaluate_leaf(leaf: Pairwise, left: Array, rows: np.ndarray, B: Array) -> A
             raise ValueError("The kernel returned complex numbers; it must be real.")
         tile = np.asarray(tile, dtype=np.float64)
     return placed_like(_checked_shape(tile, A.shape[0], B.shape[0]), A)
+
+
+def _between_sparse(code: int, A: Array, rows: np.ndarray, B: Array, columns: np.ndarray) -> Array:
+    if len(rows) < len(columns):
+        return _between_sparse(code, B, columns, A, rows).T
+    tile = np.empty((len(rows), len(columns)))
+    fill_sparse(code, _sparse_rows(A, rows), _sparse_rows(B, columns), A.shape[1], tile)
+    return tile
+
+
+def _sparse_rows(X: Array, chosen: np.ndarray) -> SparseRows:
+    index = np.result_type(X.indptr, X.indices)
+    parts = writable(X.indptr, index), writable(X.indices, index), writable(X.data, np.float64)
+    return SparseRows(*parts, chosen)
 
 
 def _lookup(matrix: Array, rows: np.ndarray, columns: Array) -> Array:
@@ -150,9 +169,9 @@ def _squared_distance(A: Array, B: Array) -> Array:
     tile = _inner(A, B)
     tile *= -2
     tile += norms
-    norms *= _CANCELLATION
+    norms *= CANCELLATION
     i, j = namespace(tile).nonzero(tile < norms)
-    for span in spans(len(i), len(i) if sparse.issparse(A) else 2**20 / A.shape[1]):
+    for span in spans(len(i), 2**20 / A.shape[1]):
         difference = A[i[span]] - B[j[span]]
         tile[i[span], j[span]] = row_products(difference, difference)
     return tile
@@ -161,10 +180,6 @@ def _squared_distance(A: Array, B: Array) -> Array:
 def _manhattan(A: Array, B: Array) -> Array:
     if is_tensor(A):
         return namespace(A).cdist(A, B, p=1)
-    if sparse.issparse(A):
-        from sklearn.metrics.pairwise import manhattan_distances  # slow to import
-
-        return manhattan_distances(A, B)
     return cdist(A, B, "cityblock")
 
 

@@ -16,7 +16,7 @@ _THREADED_NANOSECONDS = 150e3  # below this, waking a thread costs more than it 
 _TASK_NANOSECONDS = 20e6  # Ctrl-C waits for the running task
 _ALIGNMENT = 64  # tasks are whole panels
 # For several outputs, the fused product does a whole panel's work, on coefficients made sparse.
-_FEW_ROWS_SPARSE, _FEW_ROWS_DENSE = 4, 64
+_FEW_ROWS, _FEW_ENTRIES = 4, 2**18
 _NO_INDICES = np.empty(0, np.int64)
 
 
@@ -78,7 +78,7 @@ class KernelMatrix(ABC):
             raise ValueError(f"coef has {coef.shape[0]} rows for {len(columns)} kernel columns.")
         matrix = coef[:, None] if coef.ndim == 1 else coef
         out = self._empty((len(rows), matrix.shape[1]), np.float64)
-        few = _FEW_ROWS_SPARSE if sparse.issparse(matrix) else _FEW_ROWS_DENSE
+        few = _FEW_ROWS if sparse.issparse(matrix) else _FEW_ENTRIES / max(len(columns), 1)
         if self.factors is not None:
             left, right = self.factors
             weights = take_rows(right, columns).T @ placed_like(to_dense(matrix), right, self.dtype)

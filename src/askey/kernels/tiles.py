@@ -7,6 +7,7 @@ from scipy import sparse
 
 from ..arrays import (
     Array,
+    canonical,
     dense_if_better,
     device_of,
     is_float32,
@@ -146,7 +147,7 @@ class Basis:
             if not _is_metric(leaf):
                 prepared.append(_for_function(leaf, part, home))
             elif sparse.issparse(model) and not is_tensor(home):
-                prepared.append(sparse.csr_array(to_host(part), dtype=np.float64))
+                prepared.append(canonical(to_host(part)))
             else:
                 part = placed_like(to_dense(part), home)
                 part = part if origin is None else part - placed_like(origin, home)

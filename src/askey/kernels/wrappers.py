@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
-from ..arrays import Array
+from ..arrays import Array, scale_columns
 from .base import Composite, Kernel, as_rows
 from .formula import Pairwise, Rows
 from .sample import Sample
@@ -135,7 +134,7 @@ class Weighted(_Wrapper):
             raise ValueError(
                 f"Weighted needs {X.shape[1]} finite weights, one a column; got {self.weights!r}."
             )
-        return X @ sparse.diags_array(weights) if sparse.issparse(X) else X * weights
+        return scale_columns(X, weights)
 
 
 class Frozen(_Wrapper):

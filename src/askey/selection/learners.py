@@ -28,7 +28,6 @@ _SVM_TOL = 0.01  # moves decision values far less than the choice of rows does
 _TINY_ROWS, _TINY_TOL = 64, 1e-10
 _CORNER = 10.0  # how sharply a least-squares probability bends towards zero
 _PAIR_VALUES = 2**20
-_FEW_ENTRIES = 2**18  # whose block costs less than laying out coefficients for a fused product
 
 
 @dataclass(eq=False)
@@ -44,8 +43,6 @@ class Expansion:
         self._basis = Basis(self.kernel, self.centers)
 
     def at(self, X: Array) -> np.ndarray:
-        if self.coef.shape[1] > 1 and X.shape[0] * len(self.coef) <= _FEW_ENTRIES:
-            return self._basis.block(X) @ self.coef + self.intercept
         return self._basis.product(X, self.coef) + self.intercept
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, spans, to_dense
+from ..arrays import Array, scale_columns, spans, to_dense
 from ..kernels import Exponential
 from ..parallel import raise_if_cancelled
 from .ridge import exact_ridge
@@ -28,7 +28,7 @@ def transformed(X: Array, metric: np.ndarray | None) -> Array:
         return X
     if metric.ndim == 2:
         return X @ metric
-    return X @ sparse.diags_array(metric) if sparse.issparse(X) else X * metric
+    return scale_columns(X, metric)
 
 
 def learn_metric(

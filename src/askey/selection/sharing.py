@@ -59,7 +59,7 @@ class Distances:
             if _is_wide(A):
                 leaf.metric = _reader(self._pairs(leaf.metric, A, B))
                 A, B = np.arange(X.shape[0]), np.arange(Z.shape[0])
-            elif leaf.metric != "inner":  # the tile engine centres these first
+            elif leaf.metric != "inner" or sparse.issparse(A):  # the tile engine prepares these
                 return Basis(kernel, Z).block(X)
             left.append(A.astype(float) if A.dtype == np.float32 else A)
             right.append(B.astype(float) if B.dtype == np.float32 else B)

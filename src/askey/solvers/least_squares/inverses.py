@@ -104,5 +104,7 @@ def _filtered_blocks(left: Array, right: Array, index: np.ndarray, filters: Arra
         rows = placed_like(index[span], left)
         first = left[rows]
         pairs = first[:, :, None] * (first if right is left else right[rows])[:, None]
-        blocks[span] = to_host(pairs.reshape(-1, len(filters)) @ filters).reshape(blocks[span].shape)
+        blocks[span] = to_host(pairs.reshape(-1, len(filters)) @ filters).reshape(
+            blocks[span].shape
+        )
     return np.moveaxis(blocks, -1, 0)
