@@ -3,24 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from .kernels.base import checked_number
+from .kernels.validation import checked_count, checked_number
 
 __all__ = ["DriftingProcess", "Mixture", "make_double_spiral", "make_drifting_regression"]
 
 _INNER_RADIUS = 1 / 13  # as in Lang and Witbrock's two spirals
-
-
-def checked_count(name: str, value: Any, least: int = 1) -> int:
-    """A parameter as a whole number of at least `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
-    return int(value)
 
 
 def make_double_spiral(

@@ -7,11 +7,10 @@ import numpy as np
 from scipy import linalg, special
 
 from .arrays import to_host
-from .datasets import checked_count
 from .kernels import Precomputed, Sample, resolve_kernel
-from .kernels.base import as_rows
 from .kernels.symmetry import asymmetry, holds_float32, is_symmetric
 from .kernels.tiles import Basis
+from .kernels.validation import as_rows, checked_count
 
 _ANY_KERNEL = ("CoefficientRegressor", "CoefficientClassifier")
 _SYMMETRIC = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -75,6 +75,11 @@ def single_threaded_blas() -> Iterator[None]:
             shared.holders -= 1
             if not shared.holders:
                 shared.restore_limits()
+
+
+def threads_for(size: int, small: int = 1024) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread for small matrices, where threads gain little and often stall."""
+    return single_threaded_blas() if size <= small else nullcontext()
 
 
 def thread_count() -> int:

@@ -19,8 +19,8 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .arrays import to_dense, to_host
-from .datasets import checked_count
 from .inspection import KernelReport, inspect_kernel
+from .kernels.validation import checked_count
 
 __all__ = [
     "comparison",

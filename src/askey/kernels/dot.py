@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .base import Kernel, checked_number
+from .base import Kernel
 from .formula import Rows, inner
 from .sample import Sample
 from .scales import GammaKernel
+from .validation import checked_number
 
 
 class Linear(Kernel):

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..arrays import Array, row_products, row_sums
 from ..polynomials import Step, check_order, check_q, recurrence
-from .base import Kernel, checked_number
+from .base import Kernel
 from .formula import Rows, inner, squared_distance
 from .radial import Gaussian, Triangular, definite_triangular_width
 from .rescaling import learn_rescaling
 from .sample import Sample
 from .scales import positive_or_one
+from .validation import checked_number
 
 _LEARNING_ROWS = 50_000  # plenty for a quantile or a mean, and it bounds the copies
 

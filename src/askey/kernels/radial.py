@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .base import Kernel, checked_number
+from .base import Kernel
 from .formula import Formula, Rows, distance
 from .sample import Sample
 from .scales import GammaKernel, positive_or_one
+from .validation import checked_number
 
 
 class Radial(Kernel):

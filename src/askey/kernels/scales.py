@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .base import Kernel, checked_number
+from .base import Kernel
 from .sample import Sample
+from .validation import checked_number
 
 
 def positive_or_one(size: Any) -> float:

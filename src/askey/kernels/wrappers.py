@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.base import clone
 
 from ..arrays import Array, scale_columns
-from .base import Composite, Kernel, as_rows
+from .base import Composite, Kernel
 from .formula import Pairwise, Rows
 from .sample import Sample
+from .validation import as_rows
 
 
 class Function(Kernel):

@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from ..arrays import Array, all_finite, to_host
 from ..kernels import Kernel, Precomputed, Sample, resolve_kernel
-from ..kernels.base import as_rows, is_float_table
+from ..kernels.validation import as_rows, is_float_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 
 from ..arrays import Array, namespace, placed_like, spans, to_host
 from ..kernels import Kernel
-from ..kernels.base import as_rows
 from ..kernels.tiles import Basis
+from ..kernels.validation import as_rows
 from ..solvers.least_squares.centers import CANDIDATES_PER_CENTER, spread_centers
 from ..solvers.least_squares.intervals import fit_intervals, landmark_count
 from ..solvers.least_squares.moments import FoldedRows

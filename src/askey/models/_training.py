@@ -12,10 +12,10 @@ from ..arrays import Array, device_of, take_rows, to_host
 from ..capacity import require_memory
 from ..kernels import Kernel, Precomputed
 from ..kernels.tiles import Basis
+from ..parallel import threads_for
 from ..solvers.least_squares.exact import ExactProblem
 from ..solvers.least_squares.folds import FoldFit, FoldProblem, RowsProblem
 from ..solvers.least_squares.huber import LeastSquares, fit_huber
-from ..solvers.least_squares.linalg import threads_for
 from ..solvers.least_squares.moments import FOLDS, FoldedRows, Moments, Sums
 from ..solvers.least_squares.penalties import Fit
 from ..solvers.least_squares.sampling import RowSample, distinct_rows, fold_keys, row_hashes

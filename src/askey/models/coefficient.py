@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from ..arrays import Array, to_host
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 from ..solvers.least_squares.factors import moments_of
 from ..solvers.least_squares.sampling import RowSample
 from ..solvers.least_squares.second_pass import SecondPass

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 from ._least_squares import LeastSquaresRegressor
 from ._training import Objective, Trained
 

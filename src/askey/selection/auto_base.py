@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..arrays import spans, to_host
 from ..kernels import Sample
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 from ..models._base import all_or_nothing, validated_weights
-from ..solvers.least_squares.linalg import threads_for
+from ..parallel import threads_for
 from .blend import Member, choose_weights, fit_members
 from .columns import Encoding, as_table
 from .engine import Fold, take

@@ -12,7 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_random_state, get_tags, indexable
 
 from ..kernels import Kernel
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 from ..models._classes import encode_classes
 from ..models.kernel_ridge import KernelRidgeCV
 from ..models.svc import SVC

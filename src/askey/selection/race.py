@@ -13,8 +13,7 @@ from scipy import sparse
 
 from ..arrays import Array
 from ..models.svc import SVC
-from ..parallel import DeadlineError, deadline
-from ..solvers.least_squares.linalg import threads_for
+from ..parallel import DeadlineError, deadline, threads_for
 from .calibration import Calibration
 from .engine import Fold, Outcome, evaluate
 from .families import Candidate, Family

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
+from ..arrays.linalg import Cholesky
 from ..kernels import Frozen, Kernel, Linear, OnColumns
 from ..solvers.least_squares.conjugate import solve_ridge
-from ..solvers.least_squares.linalg import Cholesky
 
 
 def exact_ridge(

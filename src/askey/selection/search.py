@@ -11,7 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.utils import get_tags, indexable
 
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 from ..models._base import all_or_nothing
 from .engine import evaluate, report_failures, worker_count
 from .paths import plan_paths, with_params

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 
 
 class ErrorParts(NamedTuple):

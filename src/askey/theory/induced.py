@@ -7,9 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from ..arrays import spans
-from ..datasets import DriftingProcess, checked_count
+from ..datasets import DriftingProcess
 from ..kernels import Precomputed, resolve_kernel
-from ..kernels.base import as_rows, checked_number
+from ..kernels.validation import as_rows, checked_count, checked_number
 from ..parallel import single_threaded_blas
 from .quadrature import Rule, gauss_rule, nodes_per_axis
 

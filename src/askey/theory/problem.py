@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 from ..datasets import DriftingProcess
 from ..kernels import Frozen
-from ..kernels.base import checked_number
+from ..kernels.validation import checked_number
 from ..models.coefficient import CoefficientRegressor
 from .bounds import Constants, ErrorParts, best_theta
 from .induced import InducedKernel, RegularizationPath, RegularTarget

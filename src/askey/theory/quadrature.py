@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from ..datasets import checked_count
+from ..kernels.validation import checked_count
 
 _NODES_PER_AXIS = {1: 256, 2: 24, 3: 10}  # by the number of features
 _MOST_NODES = 4096  # a rule of n nodes costs decompositions of n x n matrices

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..datasets import checked_count
+from ..kernels.validation import checked_count
 from .bounds import positive
 from .problem import Problem
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ...arrays import Array, spans
+from ...arrays.linalg import Cholesky, add_to_diagonal
 from ...kernels import Kernel
 from ...kernels.matrix import KernelMatrix
 from ...kernels.tiles import Basis
 from ...parallel import thread_map
-from .linalg import Cholesky, add_to_diagonal
 
 LANDMARKS = 1000
 _MOST_STEPS = 40

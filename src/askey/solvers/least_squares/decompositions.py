@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, namespace, placed_like, to_host
-from .linalg import threads_for
+from ...parallel import threads_for
 
 _LEAST_ROWS, _MOST_TRIAL_ROWS = 400, 600
 _ROUNDING = 3e-15  # of the top eigenvalue, which is about what a full decomposition leaves

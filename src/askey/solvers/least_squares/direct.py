@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, namespace, placed_like, row_products, to_host
+from ...arrays.linalg import Cholesky, add_gram, shifted, times, zeros
 from ...parallel import cached_property
 from .inverses import Inverse
-from .linalg import Cholesky, add_gram, shifted, times, zeros
 
 _PROBES = 16
 _FLOOR = 1e-13  # of the trace of the matrix that is factorised

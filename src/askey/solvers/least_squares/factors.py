@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, is_tensor, namespace, placed_like
+from ...arrays.linalg import add_gram, add_to_root, mirror
 from ...parallel import thread_map
-from .linalg import add_gram, add_to_root, mirror
 from .moments import FoldedRows, Moments
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, is_tensor, placed_like, spans, take_rows, to_host
+from ...arrays.linalg import add_to_diagonal, times
 from ...parallel import cached_property
 from .inverses import made_definite
-from .linalg import add_to_diagonal, times
 from .moments import FOLDS, FoldedRows, Moments, mean_of, scatter_about
 from .penalties import Fit, Path, checked_scale, relative_error, scan
 from .shifted import FactorEach, ReduceOnce

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .linalg import threads_for
+from ...parallel import threads_for
 from .shifted import FactorEach
 
 _LEVELS = expit(np.linspace(-9, 9, 257))  # at which quantiles are kept: denser in the tails

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, placed_like, spans, to_host
+from ...arrays.linalg import Cholesky, shifted
 from .decompositions import Decomposition
-from .linalg import Cholesky, shifted
 from .penalties import checked_scale
 
 _CHUNK_VALUES = 2**19

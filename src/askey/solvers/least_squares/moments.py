@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, is_tensor, namespace, placed_like, spans, take_rows
+from ...arrays.linalg import add_gram, mirror, zeros
 from ...kernels.tiles import Basis
 from ...parallel import raise_if_cancelled, thread_count, thread_map
-from .linalg import add_gram, mirror, zeros
 
 FOLDS = 4
 _BLOCK_ROWS = 1024

@@ -8,9 +8,10 @@ from math import sqrt
 import numpy as np
 
 from ...arrays import Array, namespace, placed_like, to_host
+from ...arrays.linalg import Cholesky, add_gram, mirror, times, zeros
+from ...parallel import threads_for
 from .direct import CholeskyRoute
 from .inverses import made_definite
-from .linalg import Cholesky, add_gram, mirror, threads_for, times, zeros
 from .penalties import Path, checked_scale, scan
 
 _STRIDE = 4

@@ -13,8 +13,8 @@ import numpy as np
 
 from ...arrays import Array, namespace, to_host
 from ...kernels.tiles import Basis
+from ...parallel import threads_for
 from .folds import FoldFit, FoldProblem
-from .linalg import threads_for
 from .moments import FoldedRows, Moments, Sums
 from .penalties import Fit
 from .sampling import RowSample, fold_keys

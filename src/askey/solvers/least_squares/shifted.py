@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from ...arrays import Array, placed_like, to_host
-from .linalg import Cholesky, shifted
+from ...arrays.linalg import Cholesky, shifted
 
 _PANEL = 64  # columns of workspace for LAPACK's blocked routines
 

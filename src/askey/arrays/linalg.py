@@ -5,7 +5,6 @@ the lower triangle is the upper one here.
 """
 
 import ctypes
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,15 +12,9 @@ import numpy as np
 from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
-from ...arrays import Array, is_tensor, namespace, spans
-from ...parallel import single_threaded_blas
+from . import Array, is_tensor, namespace, spans
 
 _MIRROR_TILE, _QR_PANEL = 128, 32
-
-
-def threads_for(size: int, small: int = 1024) -> AbstractContextManager[None]:
-    """Hold BLAS to one thread for small matrices, where threads gain little and often stall."""
-    return single_threaded_blas() if size <= small else nullcontext()
 
 
 @cache
