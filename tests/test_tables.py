@@ -314,6 +314,12 @@ def test_long_libsvm_files_match_scikit_learns_reading(tmp_path, monkeypatch):
     np.testing.assert_array_equal(data.lines, np.arange(1, 4501))
 
 
+def test_page_breaks_in_a_libsvm_file_are_blanks(read):
+    data = read("+1 1:2\f\n\f\n-1 2:3\n\v\n", "t.libsvm")
+    assert data.features.toarray().tolist() == [[2, 0], [0, 3]]
+    assert data.lines.tolist() == [1, 3]
+
+
 def test_libsvm_is_known_without_an_extension_and_stays_sparse(read):
     data = read("# note\n+1 qid:7 1:0.5 3:2 # doc a\n\n-1 qid:8 900000:4 \n+1 qid:8\n", "scale")
     assert data.features.shape == (3, 900_000)

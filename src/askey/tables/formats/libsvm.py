@@ -117,4 +117,5 @@ def _without_comments(text: str) -> str:
 
 
 def _lines(text: str) -> pa.Array:
-    return trim(pa.array(text.split("\n"), pa.string()))
+    """Any whitespace left at a line's end would split off an empty word."""
+    return pc.utf8_trim_whitespace(trim(pa.array(text.split("\n"), pa.string())))
