@@ -26,7 +26,8 @@ def warm_up():
 def exact(folder):
     """4,000 rows with automatic lam, against the same kernel's matrix under RidgeCV."""
     rows = []
-    others = [("california-housing", 0), ("bike-sharing-hourly", 0)]
+    others = [(name, 0) for name in ("california-housing", "bike-sharing-hourly", "diamonds")]
+    others += [("abalone", 0), ("wine-quality-white", 0), ("nyc-flights-2013", 0)]
     for name, seed in [*(("kin8nm", seed) for seed in range(3)), *others]:
         X, X_test, y, y_test = split(*load(folder, name), train_size=4000, seed=seed)
         ours, model = timed(partial(CoefficientRegressor().fit, X, y), budget=3)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import is_regressor
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_classification
 from sklearn.preprocessing import normalize
 
 import askey
@@ -29,6 +29,7 @@ class Case(NamedTuple):
 
 
 HEADLINE, FAMILY, HARD = "Binary RBF SVC", "The rest of the family", "Other parameters and shapes"
+WEAK = "Where the lead is least: wide noisy rows, and classes that barely need a fit"
 CASES = {
     "phoneme": Case(HEADLINE, "phoneme", options={"C": 10}),
     "spambase": Case(HEADLINE, "spambase", options={"C": 10}),
@@ -58,6 +59,15 @@ CASES = {
     "poly": Case(HARD, "satimage", options={"kernel": "poly", "coef0": 1}),
     "svr-large-C": Case(HARD, "kin8nm", "SVR", {"C": 30}),
     "svr-abalone": Case(HARD, "abalone", "SVR"),
+    "2000-columns": Case(WEAK, "2,500 x 2,000"),
+    "400-columns": Case(WEAK, "4,000 x 400"),
+    "400-columns-large": Case(WEAK, "11,000 x 400"),
+    "400-columns-linear": Case(WEAK, "4,000 x 400", options={"kernel": "linear", "C": 0.1}),
+    "400-columns-svr": Case(WEAK, "4,000 x 400", "SVR"),
+    "600-columns-8-class": Case(WEAK, "4,000 x 600"),
+    "separate-2-class": Case(WEAK, "2 blobs"),
+    "separate-8-class": Case(WEAK, "8 blobs"),
+    "separate-25-class": Case(WEAK, "25 blobs"),
 }
 AGREEMENT = 0.99  # of predictions equal, or for regression within 2% of the target's spread
 
@@ -75,9 +85,15 @@ def text_like(rows: int = 10_000, words: int = 50_000):
     return normalize(counts), y
 
 
+noisy_columns = partial(make_classification, n_informative=15, random_state=0)
 GENERATED = {
     "text": text_like,
     "blobs": partial(make_blobs, 5000, 20, centers=100, cluster_std=6, random_state=0),
+    "2,500 x 2,000": partial(noisy_columns, 2500, 2000),
+    "4,000 x 400": partial(noisy_columns, 4000, 400),
+    "11,000 x 400": partial(noisy_columns, 11_000, 400),
+    "4,000 x 600": partial(noisy_columns, 4000, 600, n_classes=8),
+    **{f"{n} blobs": partial(make_blobs, 5000, 12, centers=n, random_state=0) for n in (2, 8, 25)},
 }
 
 
@@ -192,7 +208,7 @@ def compare_askey_wilson(folder: Path) -> None:
 def run(folder: Path, cases: list[str]) -> None:
     warnings.filterwarnings("ignore", module="sklearnex|onedal")
     names = chosen([*CASES, "askey-wilson"], cases)
-    for group in (HEADLINE, FAMILY, HARD):
+    for group in (HEADLINE, FAMILY, HARD, WEAK):
         results = [compare(folder, n) for n in names if n in CASES and CASES[n].group == group]
         for column, title in enumerate(["fit", "predict"]):
             print_table(f"{group}: {title}", with_means([result[column] for result in results]))

@@ -157,3 +157,17 @@ def test_intervals_stay_finite_far_away_and_check_their_coverage():
         model.predict_interval(X, 0.999)
     with pytest.raises(ValueError, match="coverage"):
         model.predict_interval(X, 90)
+
+
+@pytest.mark.parametrize("Model", [CoefficientRegressor, KernelRidgeCV])
+@pytest.mark.parametrize(
+    ("rows", "slope", "gamma"), [(600, 0, None), (1200, 0, None), (600, 3, 20)]
+)
+def test_intervals_cover_where_the_fit_is_flat(Model, rows, slope, gamma):
+    """Held-out predictions then vary only with the row's own target, through the intercept."""
+    rng = np.random.default_rng(rows + slope)
+    X = rng.normal(size=(rows + 2000, 5))
+    y = slope * X[:, 0] + rng.normal(size=len(X))
+    train = np.argsort(y[:rows])
+    low, high = Model(K.Gaussian(gamma)).fit(X[train], y[train]).predict_interval(X[rows:]).T
+    assert np.mean((low <= y[rows:]) & (y[rows:] <= high)) == pytest.approx(0.9, abs=0.04)

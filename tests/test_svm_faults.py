@@ -26,7 +26,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import askey
 from askey import kernels as K
-from askey.kernels.symmetry import asymmetry
+from askey.kernels.symmetry import asymmetry, from_upper_tiles, symmetric_product
+from askey.kernels.tiles import gram_matrix
+from askey.solvers.svm import dual
 from tests.kkt import kkt_gap
 
 X, y = make_classification(800, 6, n_informative=4, flip_y=0.1, random_state=1)
@@ -364,3 +366,24 @@ def test_a_function_or_a_float32_matrix_gives_the_compiled_kernels_model(rows):
     for form, given in [(lambda A, B: kernel(A, B), data), ("precomputed", gram)]:
         model = askey.SVC(kernel=form, tol=1e-6).fit(given, labels)
         assert_allclose(model.decision_function(given[:99]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("at_once", [4096, 100])
+@pytest.mark.parametrize(("kernel", "class_sep"), [("rbf", 0.5), ("rbf", 9), ("linear", 1)])
+def test_wide_rows_meet_the_promise_however_their_entries_are_kept(
+    kernel, class_sep, at_once, monkeypatch
+):
+    monkeypatch.setattr(dual, "_STORED_AT_ONCE", at_once)
+    data, labels = make_classification(1700, 300, class_sep=class_sep, random_state=0)
+    model = askey.SVC(kernel=kernel, C=1 if kernel == "rbf" else 0.01).fit(data, labels)
+    assert kkt_gap(model, data, labels) <= 2e-3
+
+
+def test_half_of_a_symmetric_matrix_gives_the_whole():
+    data = np.random.default_rng(0).normal(size=(900, 5))
+    kernel, rows = K.Gaussian(0.3), np.arange(0, 900, 2)
+    for form in kernel, K.Function(lambda A, B: kernel(A, B)):
+        matrix = gram_matrix(form, data)
+        assert_allclose(from_upper_tiles(matrix), np.exp(-0.3 * cdist(data, data, "sqeuclidean")))
+        found = symmetric_product(matrix, data[rows, 0], rows)
+        assert_allclose(found, kernel(data[rows]) @ data[rows, 0], atol=1e-12)

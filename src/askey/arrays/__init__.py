@@ -77,6 +77,8 @@ def take_rows(array: Array, rows: np.ndarray) -> Array:
     """`array[rows]`, as a view where the rows are consecutive."""
     if len(rows) > 1 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
         return array[rows[0] : rows[-1] + 1]
+    if type(array) is np.ndarray and array.flags.c_contiguous:
+        return array.take(rows, axis=0)  # several times as fast on narrow rows
     return array[placed_like(rows, array)]
 
 

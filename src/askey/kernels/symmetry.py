@@ -1,7 +1,9 @@
 """Testing a kernel matrix for symmetry, up to what rounding leaves, and making use of it."""
 
-from itertools import combinations_with_replacement
+from collections.abc import Callable
+from itertools import chain, combinations_with_replacement
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from ..parallel import thread_map
 from .matrix import KernelMatrix
 
 _ASYMMETRY, _FLOAT32_ASYMMETRY = 1e-7, 1e-5  # of the largest entry
-_STRIP_ROWS = 512
+_STRIP_ROWS, _COMPILED_SIDE = 512, 384
 
 
 def asymmetry(K: np.ndarray) -> float:
@@ -48,20 +50,43 @@ def require_symmetric(K: np.ndarray) -> None:
         )
 
 
-def from_upper_tiles(matrix: KernelMatrix, check: bool) -> np.ndarray:
+def from_upper_tiles(matrix: KernelMatrix, check: bool = False) -> np.ndarray:
     """A symmetric matrix at about half its cost. `check` tests the tiles on the diagonal."""
-    n = matrix.shape[0]
-    values, rows = np.empty((n, n)), np.arange(n)
+    values, rows = np.empty(matrix.shape, matrix.dtype), np.arange(matrix.shape[0])
 
-    def fill(place: tuple[slice, slice]) -> None:
-        down, across = place
-        values[down, across] = tile = to_host(matrix.block(rows[down], rows[across]))
+    def fill(down: slice, across: slice, tile: np.ndarray) -> None:
+        values[down, across] = tile
         if down != across:
             values[across, down] = tile.T
         elif check:
             require_symmetric(tile)
 
-    sides = spans(n, ceil(n / ceil(n / _STRIP_ROWS)))
-    places = list(combinations_with_replacement(sides, 2))
-    list((map if is_tensor(matrix.home) else thread_map)(fill, places))
+    _over_upper_tiles(matrix, rows, fill)
     return values
+
+
+def symmetric_product(matrix: KernelMatrix, coef: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """K[rows][:, rows] @ coef for a symmetric K, from about half the entries."""
+
+    def both_ways(down: slice, across: slice, tile: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+        mirrored = [(across, coef[down] @ tile)] if down != across else []
+        return [(down, tile @ coef[across]), *mirrored]
+
+    sums = np.zeros(len(rows))
+    for span, part in chain.from_iterable(_over_upper_tiles(matrix, rows, both_ways)):
+        sums[span] += part
+    return sums
+
+
+def _over_upper_tiles(matrix: KernelMatrix, rows: np.ndarray, use: Callable[..., Any]) -> list[Any]:
+    """`use(row span, column span, tile)` for each tile on or above the diagonal."""
+
+    def visit(place: tuple[slice, ...]) -> Any:
+        return use(*place, to_host(matrix.block(rows[place[0]], rows[place[1]])))
+
+    if not len(rows):
+        return []
+    # Each call of array operations has its price, and compiled tiles are whole panels.
+    side = _COMPILED_SIDE if matrix.operands else ceil(len(rows) / ceil(len(rows) / _STRIP_ROWS))
+    places = list(combinations_with_replacement(spans(len(rows), side), 2))
+    return list((map if is_tensor(matrix.home) else thread_map)(visit, places))

@@ -98,7 +98,7 @@ def _chunk_function(precision: np.dtype, stored: bool) -> int:
         fill_product(matrix, rows, columns, Coefficients(rows[:0], rows[:0], coef), out)
         return 1
 
-    return c_function(chunk)
+    return c_function(chunk, precision.name + "_stored" * stored)
 
 
 @inlined

@@ -148,4 +148,4 @@ def evaluator(precision: np.dtype) -> int:
                 store(registers, out + i, x)
         return (lines - 1) * size  # where the result lies
 
-    return c_function(run)
+    return c_function(run, precision.name)

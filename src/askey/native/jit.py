@@ -29,11 +29,13 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     return quicken(numba.njit(**_OPTIONS | options)(function))
 
 
-def c_function(function: Callable[..., Any]) -> int:
+def c_function(function: Callable[..., Any], variant: str) -> int:
     """Compile a function of integers now, and return its address. It gives 0 if it raises.
 
     Numba compiles a function again inside each of its callers, unless they call it by address.
+    Closures of one function need a `variant` each, or they could share a symbol.
     """
+    function.__qualname__ += f"_{variant}"
     signature = numba.int64(*[numba.int64] * function.__code__.co_argcount)
     result = compiled(function, no_cfunc_wrapper=False).get_compile_result(signature)
     _C_FUNCTIONS.append(result)

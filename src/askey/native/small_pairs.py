@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .jit import compiled, whole
-from .memory import empty
+from .memory import address, array_at, empty
 from .smo import Block, smo
 from .stored import gather_block
 from .tiles import Operands, fill_block
@@ -34,6 +34,10 @@ def solve_small_pairs(
     `dual_coef`, and (intercept, squared norm, gap, iterations, 1) in its row of `table`. Any
     pair that is slow, or near the limits of rounding, is left as it was.
     """
+    largest_class = 0
+    for c in pairs.flat:
+        largest_class = max(largest_class, starts[c + 1] - starts[c])
+    room = empty((2 * largest_class + PADDING) ** 2, np.float64)  # once, since fresh pages are slow
     for p in range(len(pairs)):
         first, second = pairs[p, 0], pairs[p, 1]
         split = starts[first + 1] - starts[first]
@@ -45,7 +49,7 @@ def solve_small_pairs(
             empty(size, np.float64),
             empty(size, np.float64),
         )
-        score, K = empty(size, beta), empty((size, size), beta)
+        score, K = empty(size, beta), array_at(address(room), (size, size), room)
         for k in range(size):
             at = starts[first] + k if k < split else starts[second] + min(k, count - 1) - split
             rows[k], score[k], group[k], beta[k] = members[at], 1.0 if k < split else -1.0, 0, 0.0

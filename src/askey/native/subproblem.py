@@ -72,7 +72,7 @@ def _block_solver(precision: np.dtype) -> int:
             figures[_NANOSECONDS] += pivots * size * (free + 10) * SMO_NANOSECONDS * 3
         return iterations
 
-    return c_function(solve)
+    return c_function(solve, precision.name)
 
 
 @compiled

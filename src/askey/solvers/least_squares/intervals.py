@@ -120,13 +120,17 @@ def _fit_spread(
     count: float,
     bands: int,
 ) -> _Spread:
-    order = np.argsort(predictions)
+    order, sizes = np.argsort(predictions), abs(residuals)
+    typical = np.median(sizes) or sizes.mean() or 1.0
+    # Leaving a row out moves the intercept away from its target, so the fine digits of its
+    # prediction give its residual away. Those of a new row do not, so they are rounded off.
+    middle, step = np.median(predictions), 2 * typical / np.sqrt(count)
+    predictions = middle + step * np.round((predictions - middle) / step)
     ranks = np.cumsum(shares[order]) - shares[order] / 2
     places = np.linspace(0.01, 0.99, int(np.clip(count // _ROWS_PER_KNOT, 2, _MOST_KNOTS)))
     knots = np.unique(np.interp(places, ranks, predictions[order]))
-    sizes = abs(residuals)
     design = _design(features, predictions, knots)
-    local = 0.1 * (np.median(sizes) or sizes.mean() or 1.0)
+    local = 0.1 * typical
     # An offset tames the logarithm. It must be local too, or it would flatten the quiet parts.
     for _ in range(2):
         coef, intercept, left_out = _ridge(design, np.log(sizes + 0.1 * local), shares, folds)
@@ -136,6 +140,8 @@ def _fit_spread(
     scores = residuals / local
     members = np.split(order, np.searchsorted(ranks, np.arange(1, bands) / bands))
     middles = np.interp((np.arange(bands) + 0.5) / bands, ranks, predictions[order])
+    if (np.diff(middles) < step / 2).any():  # only those digits would tell the bands apart
+        members, middles = [order], np.array([middle])
     dependence = 1 / (count * (shares @ shares))
     quantiles = [_conformal_quantiles(scores[rows], shares[rows], dependence) for rows in members]
     return _Spread(knots, coef, intercept, limits, middles, np.array(quantiles))

@@ -7,7 +7,6 @@ is indefinite, the result is a KKT point. `native.descent` does the work. This m
 precision and how it runs, and checks the result in float64.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,9 +15,9 @@ import numpy as np
 
 from ...arrays import is_tensor, to_host
 from ...kernels.matrix import KernelMatrix, NonFiniteKernelError
-from ...kernels.stored import ColumnCache
-from ...kernels.symmetry import require_symmetric
-from ...native.crew import assist, dismiss, new_board
+from ...kernels.stored import ColumnCache, StoredMatrix
+from ...kernels.symmetry import from_upper_tiles, symmetric_product
+from ...native.crew import new_board
 from ...native.descent import (
     EXHAUSTED,
     NOT_FINITE,
@@ -30,14 +29,18 @@ from ...native.descent import (
 )
 from ...native.subproblem import new_workbench
 from ...native.working_set import PADDING, State, activate, mark_contenders, new_active, survey
-from ...parallel import raise_if_cancelled, single_threaded_blas, thread_count, thread_map
+from ...parallel import single_threaded_blas, thread_count
 from .gram import DEAR_NANOSECONDS, Gram
+from .hosts import PythonHost, descend_with_crew
 
 _EPS = {4: 2.4e-7, 8: 1.1e-16}  # an entry's usual relative error, by its size in bytes
 _ACCEPTED = 1.5  # times tol, for the gap in float64; the promise is 2
 _UNINTERRUPTED_NANOSECONDS = 0.3e9  # of work in one compiled call, which Ctrl-C cannot stop
 _NANOSECONDS_A_THREAD = 1.5e6  # the whole matrix must cost this much for each thread used
 _FLOAT64_ATTEMPTS = 3
+_STORED_AT_ONCE, _MOST_STORED = 4096, 11_000  # rows; between them, the first passes decide
+_STORED_SHARE = 0.6  # of the rows, that look like support vectors after those passes
+_SYMMETRIC_ROWS = 1000  # with fewer, whole tiles leave little of the half to save
 _INTERPRETED_BLOCK = 700  # each call of a Python kernel has a price, so passes should be few
 
 
@@ -135,28 +138,43 @@ class _Run:
         self.state.output[:] = self._outputs(self.gram.double, None)
 
     def descend(self, matrix: KernelMatrix) -> None:
+        """Dear entries are kept: column by column, or all at once if most rows will be needed."""
+        source: Any = ColumnCache(matrix, self.settings.memory) if _is_dear(matrix) else matrix
+        if self._could_store(matrix):
+            worthwhile = self.n <= _STORED_AT_ONCE
+            if not worthwhile:
+                if self._advance(matrix, source, self.n**2 * matrix.entry_cost / 8) != EXHAUSTED:
+                    return
+                worthwhile = self._misfit_share() > _STORED_SHARE
+            if worthwhile and not self.exhausted:
+                del source
+                source = matrix = StoredMatrix(from_upper_tiles(matrix))
+        self._advance(matrix, source, np.inf)
+
+    def _could_store(self, matrix: KernelMatrix) -> bool:
+        fits = self.n <= _MOST_STORED and self.n**2 * matrix.dtype.itemsize <= self.settings.memory
+        return fits and matrix.operands is not None and _costs_more_than_reading(matrix)
+
+    def _advance(self, matrix: KernelMatrix, source: Any, nanoseconds: float) -> int:
         """Compiled for as long as Ctrl-C may wait, and from Python after that."""
         room = new_room(self.state, matrix.dtype)
         bench = new_workbench(room)
         work = self.state, self.active, new_scratch(self.state), bench
-        whole = self.n**2 * matrix.entry_cost
-        cached = (
-            matrix.entry_cost > DEAR_NANOSECONDS * matrix.dtype.itemsize / 4
-            and matrix.factors is None
-            and not is_tensor(matrix.home)
-        )
-        status = EXHAUSTED
-        if matrix.operands is not None and not cached and whole < 4 * _UNINTERRUPTED_NANOSECONDS:
+        whole, end, status = self.n**2 * matrix.entry_cost, self.spent + nanoseconds, EXHAUSTED
+        if matrix.operands and source is matrix and whole < 4 * _UNINTERRUPTED_NANOSECONDS:
             threads = int(whole // _NANOSECONDS_A_THREAD)
             threads = min(threads, thread_count()) if threads > 1 else 1
-            limits = self._limits(matrix, _UNINTERRUPTED_NANOSECONDS)
+            limits = self._limits(matrix, min(nanoseconds, _UNINTERRUPTED_NANOSECONDS))
             board = new_board(matrix.operands, bench.block, threads)
-            status = self._record(*_descend_compiled(board, threads, *work, limits))
-        if status == EXHAUSTED and not self.exhausted:
-            source = ColumnCache(matrix, self.settings.memory) if cached else matrix
-            host = _Host(source, room, self.gram.unproven, self.settings.progress, self.iterations)
+            status = self._record(*descend_with_crew(board, threads, *work, limits))
+        if status == EXHAUSTED and not self.exhausted and self.spent < end:
+            host = PythonHost(
+                source, room, self.gram.unproven, self.settings.progress, self.iterations
+            )
+            limits = self._limits(matrix, end - self.spent)
             with single_threaded_blas():  # whose idle threads would spin on our helpers' cores
-                self._record(*descend.py_func(host, *work, self._limits(matrix, np.inf)))
+                status = self._record(*descend.py_func(host, *work, limits))
+        return status
 
     def verify(self, matrix: KernelMatrix) -> float:
         """Recompute in float64 the outputs that rounding could turn; return their largest error.
@@ -166,12 +184,10 @@ class _Run:
         """
         state = self.state
         margin = 8 * _EPS[matrix.dtype.itemsize] * np.abs(state.beta).sum() * state.diagonal.max()
-        self._measure()
         if matrix is self.gram.double and 0 < margin < self.settings.tol / 100:
+            self._measure()
             return margin
-        marks = np.empty(self.n, np.int8)
-        mark_contenders(self.active, self.n, margin + self.settings.tol, marks)
-        rows = np.flatnonzero(marks)
+        rows = np.flatnonzero(self._contenders(margin + self.settings.tol))
         exact = self._outputs(self.gram.double, rows)
         error = np.abs(exact - state.output[rows]).max(initial=0.0)
         state.output[rows] = exact
@@ -205,10 +221,32 @@ class _Run:
         activate(self.state, self.active, np.zeros(self.n, np.int8), 0)
         self.gap = survey(self.active, self.n, 0, np.empty(4 * PADDING, np.int64))[0]
 
+    def _misfit_share(self) -> float:
+        """Of the rows: those that are support vectors, or that the present model would add."""
+        self._measure()
+        target, lower, upper, group, _, beta, output, _ = self.state
+        excess = target - np.resize(output, len(beta)) - self.levels()[group]
+        misfit = (beta != 0) | np.where(excess > 0, beta < upper, beta > lower)
+        return float(misfit.sum() / self.n)
+
+    def _contenders(self, slack: float) -> np.ndarray:
+        """Marks for the rows within `slack` of violating."""
+        self._measure()
+        marks = np.empty(self.n, np.int8)
+        mark_contenders(self.active, self.n, slack, marks)
+        return marks
+
     def _outputs(self, matrix: KernelMatrix, rows: np.ndarray | None) -> np.ndarray:
         coef = self.state.beta.reshape(-1, self.n).sum(0)
         support = np.flatnonzero(coef)
-        return to_host(matrix.product(coef[support], rows, support))
+        if rows is None or not _is_dear(matrix) or len(rows) < _SYMMETRIC_ROWS:
+            return to_host(matrix.product(coef[support], rows, support))
+        shared, outputs = coef[rows] != 0, np.empty(len(rows))
+        inside, beyond = rows[shared], np.setdiff1d(support, rows, assume_unique=True)
+        outputs[~shared] = to_host(matrix.product(coef[support], rows[~shared], support))
+        outputs[shared] = to_host(matrix.product(coef[beyond], inside, beyond))
+        outputs[shared] += symmetric_product(matrix, coef[inside], inside)
+        return outputs
 
     def _limits(self, matrix: KernelMatrix, nanoseconds: float) -> Limits:
         return Limits(
@@ -228,46 +266,10 @@ class _Run:
         return status
 
 
-def _descend_compiled(board: Any, threads: int, *arguments: Any) -> tuple[int, float, int, float]:
-    def take_part(number: int) -> Any:
-        if number:
-            while not assist(board):
-                raise_if_cancelled()
-            return None
-        try:
-            return descend(board, *arguments)
-        finally:
-            dismiss(board)
-
-    return thread_map(take_part, range(threads))[0]
+def _costs_more_than_reading(matrix: KernelMatrix) -> bool:
+    return matrix.entry_cost > DEAR_NANOSECONDS * matrix.dtype.itemsize / 4
 
 
-class _Host:
-    """Serves `descend` from Python, with any kernel matrix or a cache over one."""
-
-    def __init__(
-        self, source: Any, room: np.ndarray, unproven: bool, progress: Any, iterations_before: int
-    ) -> None:
-        self.source, self.room, self.unproven = source, room, unproven
-        self.progress, self.iterations_before = progress, iterations_before
-        self.last_report = -np.inf
-
-    def block(self, rows: np.ndarray) -> bool:
-        block = self.room[: len(rows) ** 2].reshape(len(rows), -1)
-        if is_tensor(getattr(self.source, "home", None)):
-            block[:] = to_host(self.source.block(rows, rows))
-        else:
-            self.source.block(rows, rows, block)
-        if self.unproven:
-            require_symmetric(block)
-        return True  # or else the source has raised
-
-    def product(self, rows: np.ndarray, columns: np.ndarray, coef: Any, out: np.ndarray) -> None:
-        raise_if_cancelled()
-        out[: len(rows)] = to_host(self.source.product(coef, rows, columns))
-
-    def report(self, gap: float, active: int, iterations: int) -> None:
-        if self.progress is not None and time.monotonic() > self.last_report + 1:
-            self.last_report = time.monotonic()
-            done = self.iterations_before + iterations
-            self.progress(f"iteration {done:,}: gap {gap:.3g} on {active:,} active rows")
+def _is_dear(matrix: KernelMatrix) -> bool:
+    """Whether products go entry by entry on the host, and each costs more than reading it."""
+    return _costs_more_than_reading(matrix) and not (matrix.factors or is_tensor(matrix.home))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from .dual import Settings
 from .gram import FLOAT64_ROWS, Gram
 from .problems import Machine, Summary
 
-_PAIRS_A_TASK = 16
+_PAIR_NANOSECONDS = 0.45e6  # a whole block that costs less beats the general solver's overhead
+_MOST_SMALL_ROWS, _TASK_ROWS = 768, 2500
 
 # (the pair's matrix, its rows, their signs, settings) -> its machine
 PairSolver = Callable[[Gram, np.ndarray, np.ndarray, Settings], Machine]
@@ -63,8 +65,10 @@ def fit_pairs(
         table[numbers] = part
 
     if bounds is not None and settings.max_iter < 0 and gram.double.operands and not gram.unproven:
-        small = np.flatnonzero(sizes[both].sum(1) <= FLOAT64_ROWS)
-        thread_map(fit_small_pairs, [small[span] for span in spans(len(small), _PAIRS_A_TASK)])
+        most = sqrt(_PAIR_NANOSECONDS / gram.double.entry_cost) if len(both) > 1 else 0
+        small = np.flatnonzero(sizes[both].sum(1) <= np.clip(most, FLOAT64_ROWS, _MOST_SMALL_ROWS))
+        each = _TASK_ROWS // min(sizes.max() * 2, _MOST_SMALL_ROWS)
+        thread_map(fit_small_pairs, [small[span] for span in spans(len(small), each)])
 
     # A few large problems share their threads better than they share them out.
     left = np.flatnonzero(summary.converged == 0)
