@@ -186,6 +186,35 @@ def test_a_matrix_of_low_rank_gives_what_its_full_decomposition_does(kernel, rid
     assert_allclose(found.intercept, expected.intercept, atol=1e-4)
 
 
+def test_unscaled_columns_do_not_hide_the_better_penalty_from_the_walk(monkeypatch):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(1560, 4))
+    y = X.sum(1) + np.sin(2 * X[:, 0]) + 0.5 * X[:, -1] ** 2 + rng.normal(0, 0.3, len(X))
+    X *= [0.01, 1, 100, 1e4]
+    model = CoefficientRegressor(K.Gaussian(0.02) + K.Linear())
+    found = model.fit(X, y).lam_scores_.min()
+    monkeypatch.setattr(exact, "_SCAN_ROWS", 2000)
+    assert found == pytest.approx(model.fit(X, y).lam_scores_.min(), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_near_repeats_under_a_narrow_kernel(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(200, 8)) * np.logspace(-2, 4, 8), rng.normal(size=200)
+    copied = rng.integers(100, size=50)
+    X[-50:], y[-50:] = X[copied] + 1e-5 * rng.normal(size=(50, 8)), y[copied]
+    model = CoefficientRegressor(K.Gaussian(0.09)).fit(X, y)
+    assert model.lam_scores_.min() > 0.9  # the targets are noise
+
+
+@pytest.mark.parametrize("rows", [200, 600])
+def test_ridge_recovers_a_linear_target_without_noise(rows):
+    X = np.random.default_rng(0).normal(size=(rows + 100, 6))
+    y = X @ np.arange(6) + 3
+    model = KernelRidgeCV("linear").fit(X[:rows], y[:rows])
+    assert_allclose(model.predict(X[rows:]), y[rows:], atol=1e-9)
+
+
 def test_a_rank_that_only_looks_low_is_not_taken_for_it():
     gram = np.ones((600, 600)) + np.diag(np.arange(600) % 5 > 0)  # every fifth row is the same
     assert exact.of_low_rank(gram) is None

@@ -76,7 +76,12 @@ class ExactProblem:
 
     def select(self, y: np.ndarray, penalties: np.ndarray | None = None) -> tuple[Fit, np.ndarray]:
         """`fit` through the kept decomposition, for a caller with many targets in turn."""
-        return self._best(self.path(y, penalties), y)
+        fit, held_out = self._best(self.path(y, penalties), y)
+        if self.ridge and self.fit_intercept:
+            # A constant left in y has coefficients of 1 / mu, which cancel only to rounding.
+            again = self._evaluate(self._spectral, y, np.array([fit.penalty]), False, fit.intercept)
+            fit = fit._replace(coef=again.coef[0], intercept=again.intercept[0])
+        return fit, held_out
 
     def solve(self, y: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(coef, intercept, fitted values) at one penalty, in O(n^2)."""
@@ -169,10 +174,11 @@ class ExactProblem:
         y: np.ndarray,
         penalties: np.ndarray,
         leave_out: bool = True,
+        offset: np.ndarray | None = None,
     ) -> Path:
         shares = self.weights / self.weights.sum()
         means = shares @ y
-        offset = means if self.fit_intercept else np.zeros_like(means)
+        offset = means * self.fit_intercept if offset is None else offset
         y = y - offset
         merged = self._merged(y)
         s = np.sqrt(self.merged_weights)[:, None]
@@ -221,8 +227,13 @@ def _left_out_residuals(
 def _checked_inverse(blocks: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Inverses of positive definite blocks, whose rounding errors scale with `sources`."""
     size = sources.diagonal(0, -2, -1).max(axis=-1, keepdims=True)
-    blocks = blocks + 1e-15 * size[..., None] * np.eye(blocks.shape[-1])  # never exactly singular
-    inverse = 1 / blocks if blocks.shape[-1] == 1 else np.linalg.inv(blocks)
+    identity = np.eye(blocks.shape[-1])
+    blocks = blocks + 1e-15 * size[..., None] * identity
+    if blocks.shape[-1] == 1:
+        inverse = 1 / blocks
+    else:  # `inv` would raise on a singular block, where a negative one is only found unsound
+        singular = np.linalg.slogdet(blocks)[0] == 0
+        inverse = np.linalg.inv(np.where(singular[..., None, None], -identity, blocks))
     condition = inverse.diagonal(0, -2, -1) * size
     return inverse, ((condition > 0) & (condition < _WORST_CONDITION)).all(axis=(1, 2))
 

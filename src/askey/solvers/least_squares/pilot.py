@@ -15,6 +15,7 @@ from .inverses import made_definite
 from .penalties import Path, checked_scale, scan
 
 _STRIDE = 4
+_OVERFITTED = 1.02  # times the best score
 _FLOOR = 1e-15  # of the top eigenvalue, below which a Gram matrix holds only rounding
 
 
@@ -22,6 +23,7 @@ def pilot_path(route: CholeskyRoute, y: np.ndarray, constant: np.ndarray) -> Pat
     """Leave-one-out scores, with no solutions, for the route's problem and weighted targets.
 
     `constant` (rows, 1) is the intercept's unit vector, or zero if there is no intercept.
+    Raises LinAlgError where the pilot cannot tell.
     """
     chosen = route.row_order[_STRIDE // 2 :: _STRIDE]
     spectrum, U = _decomposed(_features(route, chosen, constant))
@@ -40,7 +42,11 @@ def pilot_path(route: CholeskyRoute, y: np.ndarray, constant: np.ndarray) -> Pat
         nothing = np.empty((len(penalties), 0))
         return Path(penalties, (residuals**2).mean(axis=(0, 2)), nothing, nothing, nothing)
 
-    return scan(evaluate, spectrum[-1], spectrum[0] / 1000)
+    path = scan(evaluate, spectrum[-1], spectrum[0] / 1000)
+    # A few huge directions, as from unscaled columns, can hide all the others in their rounding.
+    if len(spectrum) < len(chosen) and path.scores[0] < _OVERFITTED * path.scores.min():
+        raise np.linalg.LinAlgError("The best penalty may lie below what the pilot resolves.")
+    return path
 
 
 def _features(route: CholeskyRoute, chosen: np.ndarray, constant: np.ndarray) -> Array:
