@@ -15,8 +15,7 @@ from ..parallel import thread_count, thread_map
 _THREADED_NANOSECONDS = 150e3  # below this, waking a thread costs more than it saves
 _TASK_NANOSECONDS = 20e6  # Ctrl-C waits for the running task
 _ALIGNMENT = 64  # tasks are whole panels
-# For several outputs, the fused product does a whole panel's work, on coefficients made sparse.
-_FEW_ROWS, _FEW_ENTRIES = 4, 2**18
+_FEW_ROWS, _FEW_ENTRIES, _MANY_OUTPUTS = 4, 2**18, 24
 _NO_INDICES = np.empty(0, np.int64)
 
 
@@ -78,12 +77,11 @@ class KernelMatrix(ABC):
             raise ValueError(f"coef has {coef.shape[0]} rows for {len(columns)} kernel columns.")
         matrix = coef[:, None] if coef.ndim == 1 else coef
         out = self._empty((len(rows), matrix.shape[1]), np.float64)
-        few = _FEW_ROWS if sparse.issparse(matrix) else _FEW_ENTRIES / max(len(columns), 1)
         if self.factors is not None:
             left, right = self.factors
             weights = take_rows(right, columns).T @ placed_like(to_dense(matrix), right, self.dtype)
             out[...] = take_rows(left, rows) @ weights
-        elif matrix.shape[1] > 1 and len(rows) <= few and not is_tensor(self.home):
+        elif _block_is_quicker(len(rows), matrix) and not is_tensor(self.home):
             out[...] = self.block(rows, columns) @ to_host(matrix)
         else:
             prepared = self._prepare_coefficients(matrix)
@@ -127,6 +125,13 @@ class KernelMatrix(ABC):
         threads = thread_count()
         shares = threads * -(-nanoseconds // (_TASK_NANOSECONDS * threads))
         return list(spans(count, -(-count // (shares * _ALIGNMENT)) * _ALIGNMENT))
+
+
+def _block_is_quicker(rows: int, coef: Array) -> bool:
+    """The fused product makes coefficients sparse, and applies each to a whole panel of rows."""
+    if sparse.issparse(coef):
+        return rows <= _FEW_ROWS and coef.nnz > _MANY_OUTPUTS * coef.shape[0]
+    return coef.shape[1] > 1 and rows * coef.shape[0] <= _FEW_ENTRIES
 
 
 class CompiledMatrix(KernelMatrix):
