@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.base import clone
-from sklearn.datasets import load_digits, load_iris, make_classification, make_friedman1
+from sklearn.datasets import load_digits, load_iris, make_blobs, make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -223,23 +223,50 @@ def test_text_and_numeric_columns_in_one_kernel():
     assert_allclose(mixed.decision_function(frame), expected, atol=5e-3)
 
 
+def assert_every_pair_is_optimal(model, X, labels, weights):
+    n_classes, slack = len(model.classes_), 2 * model.tol
+    coef = np.zeros((n_classes - 1, len(X)))
+    coef[:, model.support_] = model.dual_coef_
+    decisions = model.decision_function(X)
+    for pair, (first, second) in enumerate(combinations(range(n_classes), 2)):
+        balance = 0
+        for own, other, sign in [(first, second - 1, 1), (second, first, -1)]:
+            rows = labels == own
+            alpha, margins = sign * coef[other, rows], sign * decisions[rows, pair]
+            assert ((alpha >= 0) & (alpha <= model.C * weights[rows])).all()
+            assert (margins[alpha < model.C * weights[rows]] >= 1 - slack).all()
+            assert (margins[alpha > 0] <= 1 + slack).all()
+            balance += sign * alpha.sum()
+        assert abs(balance) <= 1e-9 * alpha.sum()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+@pytest.mark.parametrize("C", [1, 1e4])
+def test_large_classes_that_lie_apart_meet_the_kkt_conditions(kernel, C):
+    centers = 4 * np.random.default_rng(0).normal(size=(6, 5))
+    centers[5] = centers[4] + 0.7  # one pair overlaps, and one class is tiny
+    rows, labels = make_blobs([450, 400, 3, 780, 500, 390], centers=centers, random_state=0)
+    weights = 1 + np.arange(len(rows)) % 7 / 10
+    if kernel == "precomputed":
+        rows = np.exp(-cdist(rows, rows, "sqeuclidean") / 80)
+    options = {"C": C, "kernel": kernel, "tol": 1e-6, "decision_function_shape": "ovo"}
+    options["gamma"] = 1 / 80
+    model = askey.SVC(**options).fit(rows, labels, weights)
+    assert_every_pair_is_optimal(model, rows, labels, weights)
+    if C == 1:
+        expected = svm.SVC(**options).fit(rows, labels, weights).decision_function(rows[:50])
+        assert_allclose(model.decision_function(rows[:50]), expected, atol=2e-3)
+
+
 @pytest.mark.parametrize("C", [0.01, 1, 1e5])
 def test_many_small_classes_meet_the_kkt_conditions(C):
     labels, weights = np.arange(900) % 30, 1 + np.arange(900) % 7 / 10
     options = {"C": C, "gamma": 0.1, "tol": 1e-7, "decision_function_shape": "ovo"}
     model = askey.SVC(**options).fit(X, labels, weights)
-    coef = np.zeros((29, 900))
-    coef[:, model.support_] = model.dual_coef_
-    decisions = model.decision_function(X)
-    for pair, (first, second) in enumerate(combinations(range(30), 2)):
-        for own, other, sign in [(first, second - 1, 1), (second, first, -1)]:
-            rows = labels == own
-            alpha, margins = sign * coef[other, rows], sign * decisions[rows, pair]
-            assert (margins[alpha < C * weights[rows]] >= 1 - 2e-7).all()
-            assert (margins[alpha > 0] <= 1 + 2e-7).all()
+    assert_every_pair_is_optimal(model, X, labels, weights)
     if C == 1:  # LIBSVM's float32 matrix misses at large C, and its intercept is arbitrary at small
         expected = svm.SVC(**options).fit(X, labels, weights).decision_function(X[:20])
-        assert_allclose(decisions[:20], expected, atol=1e-4)
+        assert_allclose(model.decision_function(X[:20]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("rows", [60, 700])

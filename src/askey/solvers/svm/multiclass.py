@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from math import sqrt
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from .problems import Machine, Summary
 
 _PAIR_NANOSECONDS = 0.45e6  # a whole block that costs less beats the general solver's overhead
 _MOST_SMALL_ROWS, _TASK_ROWS = 768, 2500
+_FEW_SUPPORT, _TRIAL_PAIRS = 48, 2
 
 # (the pair's matrix, its rows, their signs, settings) -> its machine
 PairSolver = Callable[[Gram, np.ndarray, np.ndarray, Settings], Machine]
@@ -49,47 +50,74 @@ def fit_pairs(
 ) -> OneVsOne:
     """`labels` run from 0, and each occurs.
 
-    Give `bounds` if `solver` is C-classification under them: small pairs then take a shortcut.
+    Give `bounds` if `solver` is C-classification under them: easy pairs then take a shortcut.
     """
-    sizes = np.bincount(labels)
-    members, starts = np.argsort(labels, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
-    both = pairs(len(sizes)).T
-    dual_coef = np.zeros((len(sizes) - 1, len(labels)))
-    table = np.zeros((len(both), len(Summary._fields)))
-    summary = Summary(*table.T)
-
-    def fit_small_pairs(numbers: np.ndarray) -> None:
-        part, tol = table[numbers], float(settings.tol)
-        matrix, chosen = gram.double.operands, writable(both[numbers], np.int64)
-        solve_small_pairs(matrix, members, starts, chosen, bounds, tol, dual_coef, part)
-        table[numbers] = part
-
+    work = _Pairs(gram, labels, solver)
     if bounds is not None and settings.max_iter < 0 and gram.double.operands and not gram.unproven:
-        most = sqrt(_PAIR_NANOSECONDS / gram.double.entry_cost) if len(both) > 1 else 0
-        small = np.flatnonzero(sizes[both].sum(1) <= np.clip(most, FLOAT64_ROWS, _MOST_SMALL_ROWS))
-        each = _TASK_ROWS // min(sizes.max() * 2, _MOST_SMALL_ROWS)
-        thread_map(fit_small_pairs, [small[span] for span in spans(len(small), each)])
+        work.fit_the_quick_ones(bounds, settings)
 
     # A few large problems share their threads better than they share them out.
-    left = np.flatnonzero(summary.converged == 0)
+    left = np.flatnonzero(~work.done)
     together = len(left) > 1 and (len(left) > 6 or len(labels) < 5000) and len(labels) > 300
     if together:
         settings = replace(settings, memory=settings.memory / thread_count())
-
-    def fit_pair(number: int) -> None:
-        first, second = both[number]
-        rows = np.concatenate([members[starts[c] : starts[c + 1]] for c in (first, second)])
-        rows.sort(kind="stable")
-        in_first = labels[rows] == first
-        machine = solver(gram.restricted(rows), rows, np.where(in_first, 1.0, -1.0), settings)
-        dual_coef[np.where(in_first, second - 1, first), rows] = machine.coef
-        table[number] = machine.summary()
-
     run: Callable = thread_map if together else map
-    list(run(fit_pair, left))
-    support = members[np.any(dual_coef, axis=0)[members]]
-    n_support = np.bincount(labels[support], minlength=len(sizes)).astype(np.int32)
-    return OneVsOne(support, n_support, dual_coef[:, support], summary)
+    list(run(partial(work.fit_one, settings), left))
+
+    support = work.members[np.any(work.dual_coef, axis=0)[work.members]]
+    n_support = np.bincount(labels[support], minlength=len(work.sizes)).astype(np.int32)
+    return OneVsOne(support, n_support, work.dual_coef[:, support], Summary(*work.table.T))
+
+
+class _Pairs:
+    """The pairs' results as they come in. A row of `table` holds a pair's `Summary`."""
+
+    def __init__(self, gram: Gram, labels: np.ndarray, solver: PairSolver) -> None:
+        self.gram, self.labels, self.solver = gram, labels, solver
+        self.sizes, self.members = np.bincount(labels), np.argsort(labels, kind="stable")
+        self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.classes = pairs(len(self.sizes)).T
+        self.dual_coef = np.zeros((len(self.sizes) - 1, len(labels)))
+        self.table = np.zeros((len(self.classes), len(Summary._fields)))
+        self.done = np.zeros(len(self.classes), bool)
+
+    def fit_one(self, settings: Settings, number: int) -> int:
+        """By the general solver. Returns the number of support vectors."""
+        first, second = self.classes[number]
+        parts = [self.members[self.starts[c] : self.starts[c + 1]] for c in (first, second)]
+        rows = np.sort(np.concatenate(parts), kind="stable")
+        in_first = self.labels[rows] == first
+        signs = np.where(in_first, 1.0, -1.0)
+        machine = self.solver(self.gram.restricted(rows), rows, signs, settings)
+        self.dual_coef[np.where(in_first, second - 1, first), rows] = machine.coef
+        self.table[number], self.done[number] = machine.summary(), True
+        return int(np.count_nonzero(machine.coef))
+
+    def fit_the_quick_ones(self, bounds: np.ndarray, settings: Settings) -> None:
+        """Pairs with few rows and, if a trial shows that the classes lie apart, the others too."""
+        rows = self.sizes[self.classes].sum(1)
+        entries = _PAIR_NANOSECONDS / self.gram.double.entry_cost if len(rows) > 1 else 0
+        small = rows <= np.clip(sqrt(entries), FLOAT64_ROWS, _MOST_SMALL_ROWS)
+        self._fit_batch(np.flatnonzero(small), bounds, settings.tol, None)
+        hopeful = np.flatnonzero(~small & (rows * _FEW_SUPPORT < entries))
+        if len(hopeful) > 2 * _TRIAL_PAIRS:
+            trial = hopeful[:: len(hopeful) // _TRIAL_PAIRS][:_TRIAL_PAIRS]
+            if all(self.fit_one(settings, number) <= _FEW_SUPPORT for number in trial):
+                rest = hopeful[~self.done[hopeful]]
+                self._fit_batch(rest, bounds, settings.tol, 2 * _FEW_SUPPORT)
+
+    def _fit_batch(
+        self, numbers: np.ndarray, bounds: np.ndarray, tol: float, most_support: int | None
+    ) -> None:
+        problem = self.gram.double.operands, self.members, self.starts, bounds, float(tol)
+
+        def fit_some(some: np.ndarray) -> None:
+            classes, part = writable(self.classes[some], np.int64), self.table[some]
+            solve_small_pairs(*problem, classes, most_support, self.dual_coef, part)
+            self.table[some], self.done[some] = part, Summary(*part.T).converged
+
+        each = _TASK_ROWS // min(self.sizes.max() * 2, _MOST_SMALL_ROWS)
+        thread_map(fit_some, [numbers[span] for span in spans(len(numbers), each)])
 
 
 def pair_coefficients(dual_coef: np.ndarray, n_support: np.ndarray) -> sparse.csr_array:
