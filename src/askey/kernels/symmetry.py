@@ -15,6 +15,7 @@ from .matrix import KernelMatrix
 
 _ASYMMETRY, _FLOAT32_ASYMMETRY = 1e-7, 1e-5  # of the largest entry
 _STRIP_ROWS, _COMPILED_SIDE = 512, 384
+_VERY_DEAR_NANOSECONDS = 12  # an entry; smaller tiles then waste less on the diagonal
 
 
 def asymmetry(K: np.ndarray) -> float:
@@ -87,6 +88,8 @@ def _over_upper_tiles(matrix: KernelMatrix, rows: np.ndarray, use: Callable[...,
     if not len(rows):
         return []
     # Each call of array operations has its price, and compiled tiles are whole panels.
-    side = _COMPILED_SIDE if matrix.operands else ceil(len(rows) / ceil(len(rows) / _STRIP_ROWS))
+    side = ceil(len(rows) / ceil(len(rows) / _STRIP_ROWS))
+    if matrix.operands:
+        side = _COMPILED_SIDE // (2 if matrix.entry_cost > _VERY_DEAR_NANOSECONDS else 1)
     places = list(combinations_with_replacement(spans(len(rows), side), 2))
     return list((map if is_tensor(matrix.home) else thread_map)(visit, places))

@@ -40,7 +40,7 @@ _NANOSECONDS_A_THREAD = 1.5e6  # the whole matrix must cost this much for each t
 _FLOAT64_ATTEMPTS = 3
 _STORED_AT_ONCE, _MOST_STORED = 4096, 11_000  # rows; between them, the first passes decide
 _STORED_SHARE = 0.6  # of the rows, that look like support vectors after those passes
-_SYMMETRIC_ROWS = 1000  # with fewer, whole tiles leave little of the half to save
+_SYMMETRIC_ROWS = 500  # with fewer, whole tiles leave little of the half to save
 _INTERPRETED_BLOCK = 700  # each call of a Python kernel has a price, so passes should be few
 
 
