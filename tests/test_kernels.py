@@ -334,3 +334,13 @@ def test_sparse_metrics_equal_brute_force(metric, rows):
     expected = X @ Z.T if metric == "inner" else cdist(X, Z, metric)
     found = Metric()(spread(X), spread(Z))
     assert_allclose(found, expected, rtol=1e-11, atol=1e-14 * (metric == "inner"))
+
+
+@pytest.mark.parametrize("rows", [1, 5, 64])
+@pytest.mark.parametrize("outputs", [(), (3,)])
+def test_a_few_rows_against_very_many_columns(rows, outputs):
+    rng = np.random.default_rng(0)
+    A, B = rng.normal(size=(rows, 30)), rng.normal(size=(20_001, 30))
+    coef = rng.normal(size=(len(B), *outputs))
+    expected = np.exp(-cdist(A, B, "sqeuclidean") / 30) @ coef
+    assert_allclose(Basis(K.Gaussian(1 / 30), B).product(A, coef), expected, atol=1e-11)

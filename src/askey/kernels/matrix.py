@@ -15,6 +15,7 @@ from ..parallel import thread_count, thread_map
 _THREADED_NANOSECONDS = 150e3  # below this, waking a thread costs more than it saves
 _TASK_NANOSECONDS = 20e6  # Ctrl-C waits for the running task
 _ALIGNMENT = 64  # tasks are whole panels
+_PANEL_ROWS = 16  # fewer cost about as much
 _FEW_ROWS, _FEW_ENTRIES, _MANY_OUTPUTS = 4, 2**18, 24
 _NO_INDICES = np.empty(0, np.int64)
 
@@ -83,6 +84,14 @@ class KernelMatrix(ABC):
             out[...] = take_rows(left, rows) @ weights
         elif _block_is_quicker(len(rows), matrix) and not is_tensor(self.home):
             out[...] = self.block(rows, columns) @ to_host(matrix)
+        elif len(parts := self._column_tasks(len(rows), matrix)) > 1:
+
+            def part_product(span: slice) -> np.ndarray:
+                part, prepared = np.empty_like(out), self._prepare_coefficients(matrix[span])
+                self._fill_product(rows, columns[span], prepared, part)
+                return part
+
+            out[...] = sum(thread_map(part_product, parts))
         else:
             prepared = self._prepare_coefficients(matrix)
             thread_map(
@@ -116,6 +125,12 @@ class KernelMatrix(ABC):
             if len(chosen) and checked[-1].view(np.uint64).max() >= count:
                 raise IndexError(f"Kernel matrix indices must lie in range({count}).")
         return checked
+
+    def _column_tasks(self, rows: int, coef: Array) -> list[slice]:
+        """Shares of the columns, where there are too few rows to share out."""
+        if self.operands is None or not 0 < rows <= _ALIGNMENT or sparse.issparse(coef):
+            return []
+        return self._tasks(len(coef), max(rows, _PANEL_ROWS))
 
     def _tasks(self, count: int, entries_each: int) -> list[slice]:
         """Equal shares of `count` items, a whole number of them for each thread."""
