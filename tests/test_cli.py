@@ -4,6 +4,7 @@ import csv
 import html
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -380,3 +381,14 @@ def test_help_imports_nothing_heavy():
     assert "--kernel" in result.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "rich"}
+
+
+def test_a_closed_pipe_does_not_cost_the_model():
+    table().to_csv("t.csv", index=False)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-c", "from askey.cli import main; main()"]
+    command += f"fit t.csv {QUICK} --ignore crop -o m".split()
+    subprocess.run(command, stdout=writer, stderr=writer)
+    os.close(writer)
+    assert result_of("score m t.csv")["score"] > 0.9

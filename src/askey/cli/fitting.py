@@ -52,16 +52,18 @@ def run_fit(
     summary |= {"targets": list(data.targets), "blend": blend_of(estimator)}
     model = TableModel(estimator, data.schema, profile_of(data.features), summary)
 
-    print_result(summary, summary_lines(summary), as_json)
-    if not summary["low"] > summary["baseline"]:
-        say("Warning: the model is not clearly better than the baseline.")
-    if output is not None:
-        save(model, output)
-        say(f"Saved the model, fitted to all rows, as {str(output)!r}.")
-    if report is not None:
-        code = request.as_python(data, estimator)
-        write_report(report, request.file.name, model, data, held_out, understood, code)
-        say(f"Wrote the report {str(report)!r}.")
+    try:
+        print_result(summary, summary_lines(summary), as_json)
+    finally:  # a closed pipe must not cost the model
+        if not summary["low"] > summary["baseline"]:
+            say("Warning: the model is not clearly better than the baseline.")
+        if output is not None:
+            save(model, output)
+            say(f"Saved the model, fitted to all rows, as {str(output)!r}.")
+        if report is not None:
+            code = request.as_python(data, estimator)
+            write_report(report, request.file.name, model, data, held_out, understood, code)
+            say(f"Wrote the report {str(report)!r}.")
 
 
 def _hold_out(

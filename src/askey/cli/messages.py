@@ -4,7 +4,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import isfinite
 from typing import Any
 
@@ -19,7 +19,8 @@ def printable(text: object) -> str:
 
 
 def say(message: object) -> None:
-    typer.echo(printable(message), err=True)
+    with suppress(BrokenPipeError):  # the work goes on, though nobody reads of it
+        typer.echo(printable(message), err=True)
 
 
 def say_notes(notes: list[str]) -> None:
