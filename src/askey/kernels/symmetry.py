@@ -88,8 +88,9 @@ def _over_upper_tiles(matrix: KernelMatrix, rows: np.ndarray, use: Callable[...,
     if not len(rows):
         return []
     # Each call of array operations has its price, and compiled tiles are whole panels.
-    side = ceil(len(rows) / ceil(len(rows) / _STRIP_ROWS))
     if matrix.operands:
         side = _COMPILED_SIDE // (2 if matrix.entry_cost > _VERY_DEAR_NANOSECONDS else 1)
+    else:
+        side = ceil(len(rows) / ceil(len(rows) / _STRIP_ROWS))
     places = list(combinations_with_replacement(spans(len(rows), side), 2))
     return list((map if is_tensor(matrix.home) else thread_map)(visit, places))

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .jit import compiled, inlined, subroutine, whole
+from .jit import compiled, inlined, whole
 from .memory import address, array_at, empty
 from .smo import Block, smo
-from .stored import gather_block
-from .tiles import Operands, fill_block
+from .stored import gather_block, gather_product
+from .tiles import Coefficients, Operands, fill_block, fill_product
 from .working_set import PADDING
 
 _STEPS_A_ROW = 30  # a problem that needs more is better served by pivoting
@@ -72,9 +72,9 @@ def solve_small_pairs(
                 for k in range(count):
                     chosen[support] = k
                     support += beta[k] != 0
-                if support > most_support or not _rescore(
-                    matrix, rows, beta, score, split, chosen, support, room
-                ):
+                if support > most_support:
+                    break
+                if not _rescore(matrix, rows, beta, score, split, chosen, support):
                     break
             gap, level, free = _gap_and_level(beta, score, limit)
             if gap <= tol:
@@ -127,7 +127,9 @@ def _solve_block(
         k, real = chosen[min(i, count - 1)], i < count
         at[i], block.beta[i], block.score[i], group[i] = rows[k], beta[k] * real, score[k], 0
         lower[i], upper[i] = min(limit[k], 0.0) * real, max(limit[k], 0.0) * real
-    if not _fill(matrix, at, at, K):
+    if not len(matrix.program):
+        gather_block(matrix.right, at, at, at[:0], K)
+    elif not fill_block(matrix, at, at, K, whole(0)):
         return -1, 0.0
     steps, largest = smo(block, tol, _STEPS_A_ROW * size), 0.0
     for i in range(count):
@@ -138,38 +140,20 @@ def _solve_block(
 
 @inlined
 def _rescore(
-    matrix: Operands,
-    rows: Any,
-    beta: Any,
-    score: Any,
-    split: int,
-    chosen: Any,
-    count: int,
-    room: Any,
+    matrix: Operands, rows: Any, beta: Any, score: Any, split: int, chosen: Any, count: int
 ) -> bool:
     """Every row's score from the support vectors chosen[:count]. False unless all are finite."""
-    support = empty(count, rows)
+    support, coef, out = empty(count, rows), empty(count, beta), empty((len(rows), 1), beta)
     for i in range(count):
-        support[i] = rows[chosen[i]]
-    for start in range(0, len(rows), 2 * PADDING):
-        part, scores = rows[start : start + 2 * PADDING], score[start:]
-        K = array_at(address(room), (count, len(part)), room)
-        if not _fill(matrix, support, part, K):
-            return False
-        for j in range(len(part)):
-            scores[j] = 1.0 if start + j < split else -1.0
-        for i in range(count):
-            coef = beta[chosen[i]]
-            for j in range(len(part)):
-                scores[j] -= coef * K[i, j]
-    return True
-
-
-@subroutine
-def _fill(matrix: Operands, rows: Any, columns: Any, K: Any) -> bool:
+        support[i], coef[i] = rows[chosen[i]], beta[chosen[i]]
     if len(matrix.program):
-        return fill_block(matrix, rows, columns, K, whole(0))
-    gather_block(matrix.right, rows, columns, rows[:0], K)
+        fill_product(matrix, rows, support, Coefficients(rows[:0], rows[:0], coef), out)
+    else:
+        gather_product(matrix.right, rows, support, coef, out)
+    for k in range(len(rows)):
+        score[k] = (1.0 if k < split else -1.0) - out[k, 0]
+        if not abs(score[k]) < np.inf:
+            return False
     return True
 
 
